@@ -1,0 +1,220 @@
+"""Which of a table's columns play which part."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from difflib import SequenceMatcher, get_close_matches
+from fnmatch import fnmatchcase
+
+from reweigh.errors import InputError, suggestion
+from reweigh.logs.sheet import Sheet, quoted
+
+ColumnMap = Mapping[str, str | Sequence[str] | None]
+
+BEHAVIOR = ("behavior_prob", "behavior_logprob")
+TARGET = ("target_prob", "target_logprob", "target_mean", "target_std")
+ROLES = ("episode", "step", "state", "action", "reward", "terminated", "truncated", *BEHAVIOR, *TARGET)
+# These may be spread over several columns.
+VECTORS = ("state", "action", "target_mean", "target_std")
+PER_ACTION = re.compile(r"target[\s_-]*prob[\s_]\s*(.+)", re.IGNORECASE | re.DOTALL)
+
+# What other tools call our columns. They are never guessed, and never passed over in silence.
+_OTHER_NAMES = {
+    "episode": r"(ep|episode|traj|trajectory)(s|id|idx|index|no|nr|num|number)?",
+    "step": r"(time)?step(s|id|idx|index|no|nr|num|number)?",
+    "state": r"(obs|observations?|states|stateid)\d*",
+    "action": r"(act|actions|actionid)\d*",
+    "terminated": r"(is)?(terminals?|dones?|terminations?|terminated)",
+    "truncated": r"(is)?(timeouts?|truncations?|truncated)",
+    "behavior_prob": r"pscore|propensity(score)?|(action|logging|logged|behavior)(policy)?(probs?|probability)",
+    "behavior_logprob": r"(action|logging|behavior)(policy)?log(p|probs?|probability)",
+}
+_ORDINARY_WORDS = {"stage", "slate", "stake", "stale", "stats", "section", "auction"}
+
+
+def squashed(name: str) -> str:
+    """A header without letter case, spaces, punctuation between words, or the British u."""
+    text = unicodedata.normalize("NFKC", name).casefold()
+    return re.sub(r"[\s_\-\ufeff\u200b]+", "", text).replace("behaviour", "behavior")
+
+
+def listed(names: Iterable[str]) -> str:
+    shown = [quoted(name) for name in names]
+    return ", ".join(shown[:12]) + (", …" if len(shown) > 12 else "")
+
+
+def checked_mapping(column: ColumnMap | None) -> dict[str, list[str]]:
+    """Our name -> the user's names, where an empty list means that the log has no such column."""
+    if not isinstance(column, Mapping | None):
+        raise InputError("column must map our names to yours, as in column={'reward': 'click'}.")
+    roles = {squashed(role): role for role in ROLES}
+    mapping = {}
+    for ours, theirs in (column or {}).items():
+        per_action = PER_ACTION.fullmatch(str(ours).strip())
+        role = f"target_prob_{per_action[1]}" if per_action else roles.get(squashed(str(ours)))
+        if role is None:
+            raise InputError(f"--column: {quoted(ours)} is not a column of a log. {suggestion(ours, ROLES)}")
+        several = isinstance(theirs, Iterable) and not isinstance(theirs, str)
+        names = theirs if several else [] if theirs is None else [theirs]
+        mapping[role] = [str(name) for name in names or () if str(name).strip()]
+    return mapping
+
+
+class Headers:
+    """Looks columns up by name, and remembers which are spoken for."""
+
+    def __init__(self, sheet: Sheet) -> None:
+        self.names = [name.strip() for name in sheet.headers]
+        self.keys = [squashed(name) for name in self.names]
+        self.origin = sheet.origin
+        self.taken: set[int] = set()
+        self._by_key: dict[str, list[int]] = {}
+        for position, key in enumerate(self.keys):
+            self._by_key.setdefault(key, []).append(position)
+
+    def free(self) -> list[int]:
+        return [at for at, name in enumerate(self.names) if name and at not in self.taken]
+
+    def named(self, name: str, *, exact_first: bool = True) -> list[int]:
+        """The one column of this name, or none."""
+        alike = self._by_key.get(squashed(name), []) if squashed(name) else []
+        exact = [at for at in alike if self.names[at] == name.strip()]
+        found = exact if exact and exact_first else alike
+        if len(found) > 1:
+            places = " and ".join(str(at + 1) for at in found)
+            raise self.origin.error(
+                f"columns {places} are both called {quoted(name)}. Rename or remove all but one of them."
+            )
+        return found
+
+    def standard(self, role: str) -> list[int]:
+        """The free column called `role`, or those called `role_0`, `role_1`, … in numeric order."""
+        if self.taken.issuperset(self._by_key.get(squashed(role), [])):
+            plain = []
+        else:
+            plain = self.named(role, exact_first=False)
+        pattern = re.compile(rf"{squashed(role)}(\d{{1,9}})")
+        found = [(int(hit[1]), at) for at in self.free() if (hit := pattern.fullmatch(self.keys[at]))]
+        numbered = [at for _, at in sorted(found)] if role in VECTORS else []
+        for position in numbered:
+            self.named(self.names[position], exact_first=False)
+        if plain and numbered:
+            first = self.names[numbered[0]]
+            raise self.origin.error(
+                f"there is both a column '{role}' and a column {quoted(first)}. Choose with "
+                f"--column {role}={role} or --column '{role}={first.rstrip('0123456789')}*'."
+            )
+        return plain or numbered
+
+    def matching(self, pattern: str) -> list[int]:
+        """The free columns that a shell-style pattern matches, in natural order."""
+        found = [at for at in self.free() if fnmatchcase(self.names[at].lower(), pattern.strip().lower())]
+        for position in found:
+            self.named(self.names[position])
+        return sorted(found, key=lambda at: re.sub(r"\d+", lambda digits: digits[0].zfill(20), self.keys[at]))
+
+    def missing(self, name: str, cure: str) -> InputError:
+        """`cure` has `{}` where the nearest column's name belongs."""
+        free = {self.keys[at]: self.names[at] for at in self.free()}
+        nearest = get_close_matches(squashed(name), free, n=1)
+        if nearest:
+            hint = f"Did you mean {quoted(free[nearest[0]])}?"
+        else:
+            hint = f"Its columns are {listed(filter(None, self.names))}."
+        cure = cure.replace("{}", free[nearest[0]] if nearest else "NAME")
+        return self.origin.error(f"there is no column {quoted(name)}. {hint} {cure}".strip())
+
+
+def assign_roles(
+    headers: Headers, mapping: Mapping[str, Sequence[str]], *, targets: bool
+) -> dict[str, list[int]]:
+    """The positions of each role's columns. `targets` says whether the log's own target columns are wanted."""
+    roles = _mapped(headers, mapping)
+    for role in ROLES:
+        if role not in mapping and (targets or role not in TARGET):
+            roles[role] = headers.standard(role)
+            headers.taken.update(roles[role])
+    if targets:
+        ignored = {squashed(role) for role, names in mapping.items() if not names}
+        for position in headers.free():
+            hit = PER_ACTION.fullmatch(headers.names[position])
+            if hit and f"target_prob_{hit[1]}" not in mapping and headers.keys[position] not in ignored:
+                roles[f"target_prob_{hit[1]}"] = headers.named(headers.names[position])
+    roles = {role: found for role, found in roles.items() if found}
+    headers.taken.update(*roles.values())
+    for role in "action", "reward":
+        if role not in roles:
+            raise headers.missing(role, f"Name it with --column {role}={{}}.")
+    _refuse_near_misses(headers, roles, set(mapping))
+    return roles
+
+
+def _mapped(headers: Headers, mapping: Mapping[str, Sequence[str]]) -> dict[str, list[int]]:
+    wanted = {
+        role: [
+            part
+            for name in names
+            for part in ([name] if headers.named(name) else name.split(","))
+            if part.strip()
+        ]
+        for role, names in mapping.items()
+    }
+    # Patterns come last, so that `state=*` leaves out the action and the reward.
+    headers.taken.update(at for names in wanted.values() for name in names for at in headers.named(name))
+    reserved = {squashed(role) for role in ROLES if role not in mapping}
+    roles = {}
+    for role, names in wanted.items():
+        found = []
+        for name in names:
+            hits = headers.named(name) or [
+                at
+                for at in headers.matching(name)
+                if headers.keys[at].rstrip("0123456789") not in reserved
+                and not PER_ACTION.fullmatch(headers.names[at])
+            ]
+            if not hits:
+                raise headers.missing(name.strip(), f"Correct it: --column {role}={{}}.")
+            found += hits
+        roles[role] = list(dict.fromkeys(found))
+        if len(roles[role]) > 1 and role not in VECTORS:
+            raise headers.origin.error(
+                f"--column {role} names {listed(headers.names[at] for at in roles[role])}. Give it one column."
+            )
+    headers.taken.update(*roles.values())
+    return roles
+
+
+def _refuse_near_misses(headers: Headers, roles: Mapping[str, list[int]], mapped: set[str]) -> None:
+    settled = mapped | set(roles)
+    if settled.intersection(BEHAVIOR):
+        settled.update(BEHAVIOR)
+    if "terminated" in roles:
+        settled.add("truncated")
+    for role, other_names in _OTHER_NAMES.items():
+        # One misspelt column among state_0, state_1, … would leave the state incomplete.
+        numbered = (
+            role in VECTORS and role not in mapped and role in roles and headers.keys[roles[role][0]] != role
+        )
+        if role in settled and not numbered:
+            continue
+        for position in headers.free():
+            key, name = headers.keys[position], headers.names[position]
+            stem = key.rstrip("0123456789") if role in VECTORS else key
+            if numbered and stem != key and _misspells(stem, role):
+                raise headers.origin.error(
+                    f"column {quoted(name)} looks like a misspelt part of the {role}. Rename it, "
+                    f"or list the {role}'s columns with --column {role}=a,b,c."
+                )
+            if not numbered and (re.fullmatch(other_names, key) or _misspells(stem, squashed(role))):
+                use = name.rstrip("0123456789") + "*" if stem != key else name
+                raise headers.origin.error(
+                    f"there is no column '{role}', but there is {quoted(name)}. Use it with "
+                    f"--column {quoted(f'{role}={use}')}, or go without with --column {role}="
+                )
+
+
+def _misspells(key: str, ours: str) -> bool:
+    if key in _ORDINARY_WORDS or abs(len(key) - len(ours)) > 2 or key in map(squashed, ROLES):
+        return False
+    swapped = key[:1] == ours[:1] and sorted(key) == sorted(ours)
+    return swapped or SequenceMatcher(None, key, ours).ratio() >= 0.8

@@ -1,0 +1,140 @@
+"""Putting rows in order of episode and step."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow.compute as pc
+
+from reweigh.arrays import Bools, Groups, Ints, factorize
+from reweigh.layout import Layout
+from reweigh.logs import labels, numerals
+from reweigh.logs.buffers import Arrow, is_text, to_numpy
+from reweigh.logs.sheet import Field
+
+# Rows whose temporary arrays stay in the processor's cache.
+_BLOCK = 2**15
+
+
+class Order(NamedTuple):
+    """`rows[i]` is the source's row that belongs at position i. It is None if all are in place."""
+
+    layout: Layout
+    rows: Ints | None
+
+
+def find_order(fields: Mapping[str, Field], rows: int) -> Order:
+    episode, step = fields.get("episode"), fields.get("step")
+    if episode is None:
+        _refuse_unmarked_episodes(fields)
+        return Order(Layout(np.ones(rows, np.int64)), None)
+    steps = None if step is None else numerals.integers(step)
+    changes = _changes(episode)
+    starts = np.append(0, np.flatnonzero(changes) + 1)
+    lengths = np.diff(starts, append=rows)
+    runs = _episode_numbers(episode if len(starts) == rows else episode.take(starts))
+    if runs.size == len(starts) and (steps is None or _count_up(steps, starts, changes)):
+        if steps is None or (runs.codes[1:] > runs.codes[:-1]).all():
+            return Order(Layout(lengths), None)
+        by_label = runs.first()
+        return Order(Layout(lengths[by_label]), Layout(lengths).rows_of(by_label))
+    codes = np.repeat(runs.codes, lengths)
+    layout = Layout(np.bincount(codes))
+    if step is None or steps is None:
+        return Order(layout, np.argsort(codes, kind="stable"))
+    # Each row's place follows from its episode and step, so nothing needs sorting.
+    first = int(steps.min())
+    offsets = steps - first
+    order = np.full(rows, -1)
+    if first in (0, 1) and (offsets < layout.lengths[codes]).all():
+        order[layout.starts[codes] + offsets] = np.arange(rows)
+    if order.min() < 0:
+        _refuse_steps(episode, step, codes, steps, layout)
+    return Order(layout, order)
+
+
+def _changes(episode: Field) -> Bools:
+    """Whether each row but the first has another episode than the one before."""
+    if isinstance(episode.cells, np.ndarray):
+        return np.asarray(episode.cells[1:] != episode.cells[:-1])
+    cells: Arrow = episode.cells
+    if is_text(cells):
+        return to_numpy(pc.not_equal(cells[1:], cells[:-1]))
+    return np.diff(numerals.encode(episode)[0]) != 0
+
+
+def _episode_numbers(episode: Field) -> Groups:
+    """Episodes numbered in order of label. Text such as 1.1 and 1.10 stays apart."""
+    if isinstance(episode.cells, np.ndarray):
+        values = labels.exact(episode)
+        ascending = (values[1:] > values[:-1]).all()
+        return Groups(np.arange(len(values)), len(values)) if ascending else factorize(values)
+    codes, spellings = numerals.encode(episode)
+    whole = labels.spelled_integers(spellings)
+    ranks = labels.ranked(spellings)[0] if whole is None else factorize(whole).codes
+    return Groups(ranks[codes], int(ranks.max()) + 1)
+
+
+def _count_up(steps: Ints, starts: Ints, changes: Bools) -> bool:
+    """Whether every run of rows counts up by one from the same first step, 0 or 1."""
+    return bool(steps[0] in (0, 1) and (steps[starts] == steps[0]).all()) and all(
+        ((np.diff(steps[at : at + _BLOCK + 1]) == 1) | changes[at : at + _BLOCK]).all()
+        for at in range(0, len(changes), _BLOCK)
+    )
+
+
+def _refuse_steps(episode: Field, step: Field, codes: Ints, steps: Ints, layout: Layout) -> None:
+    step.refuse(steps < 0, "is negative. Count each episode's steps from 0 or from 1.")
+    order = np.lexsort((steps, codes))
+    expected = layout.step + min(steps.min(), 1)
+    at = int((steps[order] != expected).argmax())
+    row, name = order[at], episode.show(order[at])
+    if steps[row] < expected[at]:
+        raise step.error(
+            row,
+            f"episode {name} has step {steps[row]} twice; the other is at {step.origin.locate(order[at - 1])}. "
+            "Remove the repeated row, or give each episode its own label.",
+        )
+    raise step.error(
+        row,
+        f"episode {name} has step {steps[row]} but no step {expected[at]}. Restore the missing row or remove "
+        "the episode. If the rows are complete and in order, use their order with --column step=",
+    )
+
+
+def _refuse_unmarked_episodes(fields: Mapping[str, Field]) -> None:
+    """Without an episode column every row stands alone, which a running step or a mix of endings belies."""
+    signs = {role: fields[role] for role in ("step", "terminated", "truncated") if role in fields}
+    for role, column in signs.items():
+        if role == "step":
+            steps = numerals.integers(column)
+            odd = steps != steps[0]
+        else:
+            ended = np.logical_or.reduce([numerals.flags(signs[end]) for end in signs if end != "step"])
+            odd = ~ended & ended.any()
+        column.refuse(
+            odd,
+            "suggests episodes of several steps, but there is no column 'episode'. Name it with "
+            f"--column episode=NAME, or make every row its own episode with --column {role}=",
+        )
+
+
+def cut_short(fields: Mapping[str, Field], order: Order) -> Bools | None:
+    """Whether each episode was cut short, if the log tells. No row may follow an episode's end."""
+    lasts = order.layout.lasts if order.rows is None else order.rows[order.layout.lasts]
+    ended = {}
+    for role in "terminated", "truncated":
+        if role not in fields:
+            continue
+        flag = numerals.flags(fields[role])
+        ended[role] = flag[lasts]
+        if np.count_nonzero(flag) > np.count_nonzero(ended[role]):
+            early = flag.copy()
+            early[lasts] = False
+            row = int(early.argmax())
+            raise fields[role].error(
+                row,
+                f"episode {fields['episode'].show(row)} is {role} here, yet has later steps. "
+                "Remove the rows after its end, or give them their own episode label.",
+            )
+    return ~ended["terminated"] if "terminated" in ended else ended.get("truncated")

@@ -1,0 +1,121 @@
+"""A target policy as its source gives it, before it meets the logged actions."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from reweigh.arrays import Floats, Ints
+from reweigh.episodes import ActionTable, Column, Normal, Target, gaussian_logprob
+from reweigh.errors import InputError
+from reweigh.logs import labels, limits, probabilities
+from reweigh.logs.sheet import Field, quoted
+
+
+@dataclass(frozen=True)
+class Choices:
+    """Row i's probabilities of `actions` are `probs[index[i]]`. Unnamed actions follow the log's order.
+
+    With `complete`, every logged action must be named; otherwise the others have probability 0.
+    """
+
+    probs: Floats
+    index: Ints
+    actions: labels.Labels | None
+    complete: bool = False
+    rounding: float = 0.0
+
+
+@dataclass(frozen=True)
+class Policy:
+    """`logged` holds target_prob or target_logprob. `source` names the distribution in messages."""
+
+    source: str
+    distribution: Choices | Normal | None = None
+    logged: Mapping[str, Field] = field(default_factory=dict)
+
+
+def action_names(policy: Policy, action: Column) -> labels.Labels:
+    """The actions that the columns of a discrete policy stand for."""
+    choices, logged = policy.distribution, labels.labels_of(action)
+    assert isinstance(choices, Choices)
+    if choices.actions is not None:
+        return choices.actions
+    width = choices.probs.shape[1]
+    if logged.dtype.kind == "i" and logged[0] >= 0 and logged[-1] < width:
+        return np.arange(width)
+    if width != len(logged):
+        raise InputError(
+            f"{policy.source}: it returned {width} probabilities a state, but the log has {len(logged)} actions. "
+            "Return a DataFrame with the actions as its columns."
+        )
+    return logged
+
+
+def discrete_targets(
+    policies: Mapping[str, Policy], action: Column, cells: Field
+) -> tuple[Column, list[Target]]:
+    """The action with every label that some target names, and the targets over those labels."""
+    names = {name: action_names(policy, action) for name, policy in policies.items() if policy.distribution}
+    for named in names.values():
+        action = labels.extended(action, named)
+    limits.ACTIONS.check(len(labels.labels_of(action)), cells.origin.name)
+    targets = []
+    for name, policy in policies.items():
+        if not isinstance(choices := policy.distribution, Choices):
+            targets.append(_target(name, policy, discrete=True))
+            continue
+        table = ActionTable(_over_labels(policy.source, choices, names[name], action, cells), choices.index)
+        with np.errstate(divide="ignore"):
+            if table.probs.size < len(table.index):
+                logprob = np.log(table.probs)[table.index, action.values]
+            else:
+                logprob = np.log(table.probs[table.index, action.values])
+        targets.append(_target(name, policy, Target(name, logprob, table), discrete=True))
+    return action, targets
+
+
+def _over_labels(source: str, choices: Choices, names: labels.Labels, action: Column, cells: Field) -> Floats:
+    known = labels.labels_of(action)
+    places = labels.find(names, known)
+    if places.min() < 0 or len(np.unique(places)) < len(places):
+        raise InputError(f"{source}: two of its actions have the same label. Name each action once.")
+    if np.array_equal(places, np.arange(len(known))):
+        return choices.probs
+    if choices.complete and (unnamed := ~np.isin(action.values, places)).any():
+        row = int(unnamed.argmax())
+        header = quoted(f"target_prob_{labels.spelling(known[action.values[row]])}")
+        raise cells.error(
+            row, f"this action has no column {header}. Add it, with 0 where the target never takes it."
+        )
+    limits.TARGET_CELLS.check(len(choices.probs) * len(known), source)
+    probs = np.zeros((len(choices.probs), len(known)))
+    probs[:, places] = choices.probs
+    return probs
+
+
+def continuous_targets(policies: Mapping[str, Policy], action: Sequence[Column]) -> list[Target]:
+    targets = []
+    for name, policy in policies.items():
+        full = None
+        if isinstance(normal := policy.distribution, Normal):
+            matrix = np.array([column.values for column in action]).T
+            with np.errstate(over="ignore"):
+                full = Target(name, gaussian_logprob(matrix, normal.mean, normal.std), normal)
+        targets.append(_target(name, policy, full, discrete=False))
+    return targets
+
+
+def _target(name: str, policy: Policy, full: Target | None = None, *, discrete: bool) -> Target:
+    stated = probabilities.logged_logprob(policy.logged, "target", discrete=discrete)
+    if full is None:
+        assert stated is not None
+        return Target(name, stated)
+    if stated is not None:
+        # A density is more sensitive to a rounded mean than a probability is to its own rounding.
+        rounding = policy.distribution.rounding if isinstance(policy.distribution, Choices) else 0.0
+        column = next(iter(policy.logged.values()))
+        probabilities.require_agreement(
+            column, stated, full.logprob, policy.source, 0.01 if discrete else 0.1, rounding
+        )
+    return full

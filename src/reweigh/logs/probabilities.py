@@ -1,0 +1,125 @@
+"""Checking probabilities, with room for rounding."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from reweigh.arrays import Floats, Ints
+from reweigh.errors import InputError
+from reweigh.logs import numerals
+from reweigh.logs.sheet import Field
+
+# What single-precision arithmetic may add to a probability of 1.
+NOISE = 1e-6
+# A total may always be this far from 1, as after rounding to three significant digits, and never this far.
+_LEAST_SLACK, _MOST_SLACK = 0.002, 0.05
+_BLOCK = 2**15
+
+
+def logged_logprob(fields: Mapping[str, Field], policy: str, *, discrete: bool) -> Floats | None:
+    """The log of `<policy>_prob`, or `<policy>_logprob`, which must agree if there are both."""
+    plain, logged = fields.get(f"{policy}_prob"), fields.get(f"{policy}_logprob")
+    from_plain = None if plain is None else log_of(plain, policy, discrete=discrete)
+    if logged is None:
+        return from_plain
+    logprob = numerals.floats(logged, allow_minus_infinity=policy == "target")
+    if discrete and logprob.max() > 0:
+        logged.refuse(
+            logprob > NOISE,
+            "is above 0, so it is no log-probability of a discrete action. If the column holds plain "
+            f"probabilities, call it {policy}_prob.",
+        )
+        logprob = np.minimum(logprob, 0)
+    if plain is not None and from_plain is not None:
+        require_agreement(plain, from_plain, logprob, f"column '{logged.name}'", rounding_error(logprob))
+    return logprob
+
+
+def log_of(column: Field, policy: str, *, discrete: bool) -> Floats:
+    """The log of the logged actions' probabilities or densities. Only a target's may be 0."""
+    values = numerals.unchecked(column).astype(np.float64, copy=False)
+    logprob = np.empty(len(values))
+    sound = True
+    floor, ceiling = 0.0 if policy == "target" else 5e-324, 1.0 if discrete else np.finfo(float).max
+    with np.errstate(all="ignore"):
+        # In blocks, so that the column is fetched from memory once.
+        for at in range(0, len(values), _BLOCK):
+            block = values[at : at + _BLOCK]
+            sound &= bool(floor <= block.min() and block.max() <= ceiling)
+            np.log(block, out=logprob[at : at + _BLOCK])
+    if sound:
+        return logprob
+    numerals.floats(column)
+    column.refuse(
+        values < 0,
+        f"is negative, so it is no probability. If the column holds log-probabilities, use it as "
+        f"{policy}_logprob: --column {policy}_logprob={column.name} --column {policy}_prob=",
+    )
+    column.refuse(
+        values < floor,
+        "is impossible: an action that was taken had a probability above 0. Log it with more digits, "
+        f"or have the probabilities estimated instead with --column {policy}_prob=",
+    )
+    column.refuse(
+        values > 1 + NOISE,
+        "is above 1, so it is no probability of a discrete action. Divide percentages by 100. "
+        "If it is a density, declare the action continuous with the columns target_mean and target_std.",
+    )
+    return np.minimum(logprob, 0)
+
+
+def shares(column: Field) -> Floats:
+    """Probabilities of a target's actions."""
+    values = numerals.floats(column)
+    if values.min() < 0 or values.max() > 1:
+        wrong = (values < 0) | (values > 1 + NOISE)
+        column.refuse(wrong, "is outside [0, 1]. Give plain probabilities, not percentages or logarithms.")
+    return values
+
+
+def rounding_error(values: Floats) -> float:
+    """How far rounding may have moved these values, taking it that at least two decimals were kept."""
+    finite = values[np.isfinite(values)]
+    for digits in range(2, 7):
+        if all(
+            np.allclose(part, part.round(digits), 2e-7, 0) for part in (finite[: numerals.SAMPLE], finite)
+        ):
+            return float(0.5 * 10.0**-digits)
+    return 0.0
+
+
+def normalised(probs: Floats, entries: Ints | int, error: Callable[[int, str], InputError]) -> Floats:
+    """Rows that sum to 1, where rounding each row's `entries` values explains the difference."""
+    totals = probs @ np.ones(probs.shape[1])
+    off = np.abs(totals - 1)
+    if off.max() > _LEAST_SLACK:
+        slack = np.clip(entries * rounding_error(probs), _LEAST_SLACK, _MOST_SLACK)
+        if (wrong := off > slack + NOISE).any():
+            row = int(wrong.argmax())
+            raise error(row, f"sum to {totals[row]:.6g}, not 1. List every action, with enough digits.")
+    return probs if off.max() < 1e-12 else probs / totals[:, None]
+
+
+def require_agreement(
+    column: Field,
+    logprob: Floats,
+    other: Floats,
+    other_name: str,
+    relative: float = 0.0,
+    absolute: float = 0.0,
+) -> None:
+    """Two accounts of the logged actions' probabilities may differ only as rounding explains."""
+    with np.errstate(all="ignore"):
+        rows = np.flatnonzero(np.abs(logprob - other) > 0.01 + relative)
+        if not rows.size:
+            return
+        ours, theirs = np.exp(logprob[rows]), np.exp(other[rows])
+        slack = absolute + rounding_error(np.exp(logprob)) + (0.01 + relative) * ours
+        wrong = np.flatnonzero(~(np.abs(ours - theirs) <= slack))
+    if wrong.size:
+        at = wrong[0]
+        raise column.error(
+            rows[at],
+            f"the logged action's probability is {ours[at]:.6g} here, but {theirs[at]:.6g} according to "
+            f"{other_name}. Remove the column that is wrong, or leave it out with --column NAME=",
+        )

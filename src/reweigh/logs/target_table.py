@@ -1,0 +1,130 @@
+"""A target policy given as a table of state, action and probability."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from reweigh.arrays import Groups, Ints, cross, factorize
+from reweigh.episodes import Column
+from reweigh.errors import InputError
+from reweigh.logs import labels, limits, probabilities
+from reweigh.logs.headers import Headers, listed
+from reweigh.logs.policies import Choices, Policy
+from reweigh.logs.sheet import Field, Sheet
+from reweigh.logs.sources import open_sheet
+
+_PROB_NAMES = ("prob", "probability", "target_prob")
+
+
+def from_table(
+    source: object,
+    name: str,
+    state: Sequence[Column],
+    state_cells: Sequence[Field],
+    action_cells: Sequence[Field],
+) -> Policy:
+    """The table may use only some of the log's state columns, or none."""
+    known = ["state", "action", *_PROB_NAMES, *(part.name for part in (*state_cells, *action_cells))]
+    sheet = open_sheet(source, known, f"the table of target '{name}'")
+    keys, actions, prob = _read(sheet, state_cells, action_cells)
+    action = labels.combined(actions)
+    names = labels.labels_of(action)
+    limits.ACTIONS.check(len(names), sheet.origin.name)
+    table_states, index = _join(keys, state, state_cells, len(prob), len(action_cells[0]))
+    limits.TARGET_CELLS.check(table_states.size * len(names), sheet.origin.name)
+
+    def state_at(row: int) -> str:
+        return "state " + ", ".join(part.show(row) for part in keys.values()) if keys else "every state"
+
+    pairs = factorize(table_states.codes * len(names) + action.values)
+    if pairs.size < len(prob):
+        firsts = pairs.first()[pairs.codes]
+        row = int((firsts != np.arange(len(prob))).argmax())
+        raise actions[0].error(
+            row,
+            f"action {actions[0].show(row)} is listed twice for {state_at(row)}; the other is at "
+            f"{sheet.origin.locate(firsts[row])}. Keep one row for each state and action, and name the "
+            "state columns as the log does.",
+        )
+    probs = np.zeros((table_states.size, len(names)))
+    probs[table_states.codes, action.values] = probabilities.shares(prob)
+
+    def error(group: int, problem: str) -> InputError:
+        row = int(table_states.first()[group])
+        return prob.error(row, f"the probabilities for {state_at(row)} {problem}")
+
+    probs = probabilities.normalised(probs, np.bincount(table_states.codes), error)
+    return Policy(sheet.origin.name, Choices(probs, index, names))
+
+
+def _read(
+    sheet: Sheet, state: Sequence[Field], action: Sequence[Field]
+) -> tuple[dict[int, Field], list[Field], Field]:
+    """The table's state columns by their position in the log's state, its action columns, and its probabilities."""
+    headers = Headers(sheet)
+    layout = "A target table has the columns state, action and prob."
+    prob = next(filter(None, map(headers.standard, _PROB_NAMES)), None)
+    if prob is None:
+        raise headers.missing("prob", layout)
+    own_actions = [at for part in action for at in headers.named(part.name)]
+    actions = own_actions if len(own_actions) == len(action) else headers.standard("action")
+    if not actions:
+        raise headers.missing("action", layout)
+    headers.taken.update(prob, actions)
+    by_name = {
+        place: at
+        for place, part in enumerate(state)
+        for at in headers.named(part.name)
+        if at not in headers.taken
+    }
+    headers.taken.update(by_name.values())
+    standard = headers.standard("state")
+    loaded = sheet.load({*prob, *actions, *by_name.values(), *standard})
+    keys = {place: loaded[at][0] for place, at in by_name.items()}
+    if standard:
+        parts = [part for at in standard for part in loaded[at]]
+        if len(parts) != len(state) or keys:
+            theirs = (
+                f"the log's state is {listed(part.name for part in state)}"
+                if state
+                else "the log has no state"
+            )
+            raise sheet.origin.error(
+                f"its state is {listed(part.name for part in (*keys.values(), *parts))}, but {theirs}. "
+                "Name the table's state columns as the log does, or choose the log's with --column state=NAME."
+            )
+        keys = dict(enumerate(parts))
+    return keys, [part for at in actions for part in loaded[at]], loaded[prob[0]][0]
+
+
+def _join(
+    keys: dict[int, Field], state: Sequence[Column], cells: Sequence[Field], table_rows: int, log_rows: int
+) -> tuple[Groups, Ints]:
+    """The table's rows grouped by state, and the group of each row of the log."""
+    if not keys:
+        return Groups(np.zeros(table_rows, np.int64), 1), np.zeros(log_rows, np.int64)
+    parts = []
+    absent = np.zeros(log_rows, bool)
+    for place, key in keys.items():
+        ours, theirs = state[place], labels.labelled(key)
+        ours = labels.of_numbers(ours.name, ours.values) if ours.labels is None else ours
+        known = labels.labels_of(theirs)
+        places = labels.find(labels.labels_of(ours), known)
+        logged = ours.values if np.array_equal(places, np.arange(len(places))) else places[ours.values]
+        if places.min() < 0:
+            absent |= logged < 0
+        parts.append((theirs.values, logged, len(known)))
+    if len(parts) == 1:
+        table, index, size = parts[0]
+    else:
+        joint = cross(factorize(np.concatenate([table, logged.clip(0)])) for table, logged, _ in parts)
+        table, index, size = joint.codes[:table_rows], joint.codes[table_rows:], joint.size
+        absent |= (np.bincount(table, minlength=size) == 0)[index]
+    if absent.any():
+        row = int(absent.argmax())
+        value = ", ".join(cells[place].show(row) for place in keys)
+        table_name = next(iter(keys.values())).origin.name
+        raise cells[min(keys)].error(
+            row, f"state {value} is not in {table_name}. Add its probabilities there."
+        )
+    return Groups(table, size), index

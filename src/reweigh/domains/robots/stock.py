@@ -1,0 +1,40 @@
+"""The environments of `pybullet-envs-gymnasium`, as the reference for the robots' results and speed."""
+
+import functools
+import importlib
+from unittest import mock
+
+import gymnasium
+
+from reweigh.arrays import Floats
+from reweigh.domains.robots.bodies import BODIES
+from reweigh.domains.robots.physics import DIRECT
+from reweigh.domains.robots.quiet import silenced
+
+
+class StockRobot:
+    """A stock environment, as `gymnasium.make` gives it, behind the interface of `Robot`."""
+
+    def __init__(self, name: str, horizon: int) -> None:
+        body = BODIES[name]
+        self.horizon = horizon
+        self.observation_size = body.observation_size
+        self.action_size = body.action_size
+        client = importlib.import_module("pybullet_utils.bullet_client")
+        # Left to itself, the environment looks for a shared-memory server first.
+        direct = functools.partial(client.BulletClient, connection_mode=DIRECT)
+        with silenced(), mock.patch.object(client, "BulletClient", direct):
+            self._environment = gymnasium.make(f"pybullet_envs_gymnasium:{body.stock_id}")
+            # Its first episode is unlike the rest: the ground does not yet count among the robot's parts.
+            self._environment.reset(seed=0)
+
+    def reset(self, seed: int) -> Floats:
+        observation: Floats = self._environment.reset(seed=seed)[0]
+        return observation
+
+    def step(self, action: Floats) -> tuple[Floats, float, bool]:
+        observation, reward, terminated, _, _ = self._environment.step(action)
+        return observation, float(reward), terminated
+
+    def close(self) -> None:
+        self._environment.close()

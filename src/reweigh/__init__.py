@@ -1,0 +1,20 @@
+"""Off-policy evaluation with regression importance sampling."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from reweigh.errors import InputError, NoEstimate
+
+if TYPE_CHECKING:
+    from reweigh.api import evaluate
+    from reweigh.results import Result
+
+__all__ = ["InputError", "NoEstimate", "Result", "evaluate"]
+# Loaded on first use, so that `reweigh --help` and the workflow's planning do not wait for NumPy.
+_LAZY = {"evaluate": "reweigh.api", "Result": "reweigh.results"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'reweigh' has no attribute '{name}'")
+    return getattr(import_module(_LAZY[name]), name)

@@ -106,6 +106,11 @@ class Log:
         return np.array([column.values for column in self.action], dtype=float).T
 
     @property
+    def action_values(self) -> NDArray[Any]:
+        """Codes of discrete actions, or the matrix of continuous ones."""
+        return self.action[0].values if self.discrete else self.action_matrix
+
+    @property
     def states(self) -> Groups:
         """Rows grouped by their whole state. A log without state columns has one state."""
         if "states" not in self.derived:
@@ -116,11 +121,28 @@ class Log:
         states: Groups = self.derived["states"]
         return states
 
-    def describe_state(self, row: int) -> str:
-        return ", ".join(str(column.decoded(np.array([row]))[0]) for column in self.state)
+    @property
+    def episodes(self) -> int:
+        return self.layout.episodes if self.copies is None else int(self.copies.sum())
 
-    def take(self, episodes: Ints | slice) -> "Log":
-        """The chosen episodes. A slice must have step 1, and shares this log's memory."""
+    @property
+    def row_copies(self) -> Floats | None:
+        return None if self.copies is None else self.layout.spread(self.copies)
+
+    def returns(self, gamma: float) -> Floats:
+        """Each episode's discounted return."""
+        chunks = self.layout.chunks
+        return np.concatenate(
+            [part.total(part.discounted(self.reward[rows], gamma)) for _, rows, part in chunks]
+        )
+
+    def describe_state(self, row: int) -> str:
+        return (
+            ", ".join(str(column.decoded(np.array([row]))[0]) for column in self.state) or "(the only state)"
+        )
+
+    def take(self, episodes: Ints | slice, *, copies: bool = True) -> "Log":
+        """The chosen episodes, with their copies or once each. A slice must have step 1, and shares this log's memory."""
         rows: Rows
         if isinstance(episodes, slice):
             rows = slice(self.layout.starts[episodes][0], self.layout.lasts[episodes][-1] + 1)
@@ -134,5 +156,5 @@ class Log:
             tuple(target.take(rows) for target in self.targets),
             None if self.behavior_logprob is None else self.behavior_logprob[rows],
             None if self.truncated is None else self.truncated[episodes],
-            None if self.copies is None else self.copies[episodes],
+            self.copies[episodes] if copies and self.copies is not None else None,
         )

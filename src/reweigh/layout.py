@@ -1,12 +1,24 @@
 """Where episodes lie in flat arrays of steps, so that memory follows the number of rows."""
 
 from functools import cached_property
-from typing import Any
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from reweigh.arrays import Bools, Floats, Ints
+
+# Arrays of this many rows stay in the processor's cache.
+CHUNK_ROWS = 1 << 16
+
+
+class Chunk(NamedTuple):
+    """A run of whole episodes."""
+
+    episodes: slice
+    rows: slice
+    layout: "Layout"
 
 
 class Layout:
@@ -24,7 +36,21 @@ class Layout:
     @cached_property
     def step(self) -> Ints:
         """Each row's position in its episode, from 0."""
-        return np.arange(self.rows) - self.spread(self.starts)
+        return np.asarray(np.arange(self.rows) - self.spread(self.starts))
+
+    @cached_property
+    def chunks(self) -> list[Chunk]:
+        if self.rows <= CHUNK_ROWS:
+            return [Chunk(slice(0, self.episodes), slice(0, self.rows), Layout(self.lengths))]
+        cuts = np.unique(np.searchsorted(self.starts, np.arange(0, self.rows + CHUNK_ROWS, CHUNK_ROWS)))
+        return [
+            Chunk(slice(i, j), slice(self.starts[i], self.lasts[j - 1] + 1), Layout(self.lengths[i:j]))
+            for i, j in pairwise(cuts)
+        ]
+
+    def discounted(self, by_row: Floats, gamma: float) -> Floats:
+        """γ^t times each row's value."""
+        return by_row if gamma == 1 else self.with_step(np.multiply, by_row, gamma ** np.arange(self.longest))
 
     def spread(self, by_episode: NDArray[Any]) -> NDArray[Any]:
         """Repeat each episode's value on its rows."""
@@ -67,22 +93,27 @@ class Layout:
             result[rows] = np.cumsum(padded[:, order], axis=1)[:, order][real]
         return result
 
+    def fold_backward(self, by_row: Floats, carry: Floats) -> Floats:
+        """Solve x_t = by_row_t + carry_t x_{t+1} in each episode, in log₂(longest) passes."""
+        result, carry = by_row.copy(), carry.copy()
+        carry[self.lasts] = 0.0
+        span = 1
+        while span < self.longest:
+            result[:-span] += carry[:-span] * result[span:]
+            carry[:-span] = carry[:-span] * carry[span:]
+            span *= 2
+        return result
+
     def following(self, by_row: Floats) -> Floats:
         """The next step's value, and 0 at an episode's end."""
         result = np.roll(by_row, -1)
         result[self.lasts] = 0.0
         return result
 
-    def earlier(self, by_row: NDArray[Any], lag: int, fill: float) -> NDArray[Any]:
-        """The value `lag` steps before, and `fill` where the episode had not begun."""
-        result = np.roll(by_row, lag, axis=0)
-        result[self.step < lag] = fill
-        return result
-
     def rows_of(self, episodes: Ints) -> Ints:
         lengths = self.lengths[episodes]
         shift = self.starts[episodes] - (np.cumsum(lengths) - lengths)
-        return np.repeat(shift, lengths) + np.arange(lengths.sum())
+        return np.asarray(np.repeat(shift, lengths) + np.arange(lengths.sum()))
 
     @cached_property
     def _length_classes(self) -> list[tuple[Ints, Bools]]:

@@ -1,0 +1,88 @@
+"""`auto` against the better of RIS and weighted RIS on random problems, without logged probabilities.
+
+usage: python benchmarks/accuracy.py [--first N] [--problems N] [--trials N] [--kinds KIND ...]
+Problems 0 to 99 are for development. Report figures from the later ones.
+"""
+
+import argparse
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from problems import KINDS, problem
+from threadpoolctl import threadpool_limits
+
+from reweigh.errors import NoEstimate
+from reweigh.method import Method
+from reweigh.recipe import Recipe
+from reweigh.streams import stream
+
+BASELINE_FIT = {"continuous_states": "logistic", "continuous_actions": "gaussian"}
+
+
+def measure(name: tuple[str, int], trials: int, episodes: int) -> dict[str, Any]:
+    kind, number = name
+    domain = problem(kind, number)
+    truth = domain.truth(stream("truth", *name))["target"].value
+    fit = BASELINE_FIT.get(kind, "counts")
+    auto, ris, weighted = (
+        Recipe(method.completed()[0].plan(), domain.gamma)
+        for method in (Method(), Method("is", fit), Method("wis", fit))
+    )
+    errors, covered, direct = [], [], []
+    for trial in range(trials):
+        log = replace(domain.generate(episodes, stream("log", *name, trial)), behavior_logprob=None)
+        try:
+            with threadpool_limits(1):
+                found = auto.assess(auto.sample(log, log.targets[0], auto.propensities(log)))
+                sample = ris.sample(log, log.targets[0], ris.propensities(log))
+        except NoEstimate:
+            continue
+        lower, upper = found.uncertain.interval()
+        errors.append(
+            [
+                estimate.value - truth
+                for estimate in (found.estimate, ris.estimate(sample), weighted.estimate(sample))
+            ]
+        )
+        covered.append(lower <= truth <= upper)
+        direct.append(found.estimate.chosen == "dm")
+    mse = np.mean(np.square(errors), axis=0)
+    return {
+        "kind": kind,
+        "number": number,
+        "horizon": log.layout.longest,
+        "ratio": mse[0] / mse[1:].min(),
+        "bias_share": np.mean(errors, axis=0)[0] ** 2 / mse[0],
+        "coverage": np.mean(covered),
+        "chose_dm": np.mean(direct),
+        "declined": trials - len(errors),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    for name, default in {"first": 100, "problems": 10, "trials": 50, "episodes": 1000, "cores": 2}.items():
+        parser.add_argument(f"--{name}", type=int, default=default)
+    parser.add_argument("--kinds", nargs="+", default=KINDS, choices=KINDS)
+    options = parser.parse_args()
+    names = [(kind, options.first + index) for kind in options.kinds for index in range(options.problems)]
+    with ProcessPoolExecutor(options.cores) as pool:
+        table = pd.DataFrame(
+            pool.map(partial(measure, trials=options.trials, episodes=options.episodes), names)
+        )
+    print(table.round(3).to_string(index=False))
+    for kind, rows in [*table.groupby("kind", sort=False), ("all", table)]:
+        logs, coverage = np.log(rows["ratio"]), rows["coverage"]
+        low, high = np.exp(logs.mean() + np.array([-2, 2]) * logs.sem())
+        print(
+            f"{kind}: ratio {np.exp(logs.mean()):.3f} ({low:.3f} to {high:.3f}), worst {rows['ratio'].max():.2f}, "
+            f"coverage {coverage.mean():.1%} ± {coverage.sem():.1%}, declined {rows['declined'].sum()}"
+        )
+
+
+if __name__ == "__main__":
+    main()

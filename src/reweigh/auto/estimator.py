@@ -1,0 +1,91 @@
+"""Choosing the estimator: a tabular model where the log bears it out, and otherwise doubly robust weights."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from reweigh.auto.habits import Context
+from reweigh.checks.memory import THRESHOLD, forgotten
+from reweigh.checks.support import avoided_probability
+from reweigh.contexts import cells, probability_by_pair, singleton_share, target_table
+from reweigh.errors import NoEstimate
+from reweigh.estimators import doubly_robust
+from reweigh.estimators.sample import Sample, Values
+from reweigh.intervals import linearised
+from reweigh.values.chain import TooLarge
+from reweigh.values.default import default_values, has_table, is_tabular
+from reweigh.values.table import TableModel
+from reweigh.weights import Estimate
+
+_CONTEXTS = (Context(0), Context(0, by_step=True), Context(1), Context(1, by_step=True), Context(2))
+
+
+def auto(sample: Sample) -> Estimate:
+    log, propensities = sample.log, sample.propensities
+    assert propensities is not None
+    if not is_tabular(log):
+        return _doubly_robust(
+            sample, min(propensities.history, 1), "the states or actions do not form a small table"
+        )
+    if propensities.name == "logged" and probability_by_pair(cells(log), propensities.logprob) is None:
+        return _doubly_robust(sample, 0, "a model of the states alone would miss what the logger saw")
+
+    objection, history = "the target depends on more than the state", 0
+    for context in _CONTEXTS if log.layout.longest > 1 else _CONTEXTS[:1]:
+        if context.by_step and context.history > history:
+            continue
+        table = cells(log, *context)
+        # A larger context must be well filled: otherwise its tests pass for want of data.
+        if context != _CONTEXTS[0] and singleton_share(table.pairs) > 0.02:
+            continue
+        policy = target_table(log, table, sample.target)
+        if policy is None:
+            continue
+        try:
+            model = TableModel(sample, table, policy, context.by_step)
+        except TooLarge:
+            objection = "a tabular model would be too large"
+            break
+        history = min(context.history, 1)
+        values = model.predict()
+        errors = log.reward + sample.gamma * log.layout.following(values.v) - values.q
+        if missed := forgotten(sample, table, errors, context.history):
+            objection = f"outcomes depend on {missed}, beyond {context}"
+            continue
+        estimate = model.estimate()
+        if _weights_object(sample, values, estimate):
+            objection = f"importance weights contradict a model on {context}"
+            break
+        avoided = avoided_probability(table, model.rewards.unseen, model.rewards.count)
+        # The expected number of avoided actions in an episode bounds the chance of taking one.
+        missing = min(float(model.reach.sum(axis=0)[:-1] @ avoided), 1.0)
+        reason = (
+            f"The estimate is from a tabular model on {context}, whose errors show no dependence on the past."
+        )
+        return replace(estimate, missing=missing, chosen="dm", reason=reason)
+    return _doubly_robust(sample, history if has_table(log, sample.target, history) else 0, objection)
+
+
+def _weights_object(sample: Sample, values: Values, direct: Estimate) -> bool:
+    """Whether weighting the model's errors by whole histories shows a bias (Hausman's test)."""
+    try:
+        robust = doubly_robust.weighted(replace(sample, value_model=lambda _: values))
+    except NoEstimate:
+        return False
+    assert robust.influence is not None and direct.influence is not None and robust.overlap is not None
+    influence = linearised(robust, sample.propensities)
+    influence = robust.influence() if influence is None else influence
+    # With few effective episodes the test's own variance is unreliable.
+    if robust.overlap().ess < 30 or sample.log.layout.longest == 1:
+        return False
+    apart = influence - direct.influence()
+    variance = max(apart @ apart, 0.1 * (influence @ influence))
+    return bool(abs(robust.value - direct.value) > THRESHOLD * np.sqrt(variance) + 1e-9 * abs(direct.value))
+
+
+def _doubly_robust(sample: Sample, history: int, objection: str) -> Estimate:
+    estimate = doubly_robust.weighted(replace(sample, value_model=partial(default_values, history=history)))
+    return replace(
+        estimate, chosen="wdr", reason=f"The estimate is weighted doubly robust, because {objection}."
+    )

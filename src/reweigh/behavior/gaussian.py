@@ -1,0 +1,90 @@
+"""Least squares on features of the context, with each dimension's σ the root mean square residual."""
+
+from typing import Self
+
+import numpy as np
+
+from reweigh.arrays import Floats
+from reweigh.behavior.base import Claims, Matrix, encoder_matrix, gaussian_claims, restore_encoder
+from reweigh.episodes import Log, gaussian_logprob
+from reweigh.errors import NoEstimate
+from reweigh.features import Encoder
+
+
+def pseudo_inverse(gram: Floats) -> Floats:
+    """Features may be collinear, as a column's indicators are with the intercept."""
+    scale = np.sqrt(np.diag(gram))
+    scale[scale == 0] = 1.0
+    outer = np.outer(scale, scale)
+    return np.asarray(np.linalg.pinv(gram / outer, rcond=1e-11, hermitian=True) / outer)
+
+
+class Gaussian:
+    def __init__(self, history: int = 0, degree: int = 1) -> None:
+        self.history = history
+        self.degree = degree
+
+    def fit(self, log: Log) -> Self:
+        self.encoder = Encoder.of(log, self.history, self.degree)
+        actions = log.action_matrix
+        # Residuals are taken from a fit to the first rows, so that their squares can be summed in the same
+        # pass without cancelling against large actions.
+        rough, gram, moment, squares = None, 0.0, 0.0, 0.0
+        for rows, x in self.encoder.chunks(log, intercept=True):
+            products = x.T @ x
+            if rough is None:
+                rough = pseudo_inverse(products) @ (x.T @ actions[rows])
+            residual = actions[rows].T - rough.T @ x.T
+            gram, moment = gram + products, moment + (residual @ x).T
+            squares = squares + np.einsum("ij,ij->i", residual, residual)
+        refinement = pseudo_inverse(np.asarray(gram)) @ moment
+        self.coefficients: Floats = rough + refinement
+        self.std: Floats = np.sqrt(
+            np.maximum(squares - (refinement * moment).sum(axis=0), 0) / log.layout.rows
+        )
+        if (self.std <= 1e-7 * np.abs(actions[:1000]).max(axis=0)).any():
+            raise NoEstimate(
+                "The logged actions are an exact function of the state, so the log shows nothing about other "
+                "actions. Log episodes from a policy that explores, or fit fewer features to more rows."
+            )
+        return self
+
+    def residuals(self, log: Log) -> Floats:
+        """In units of σ."""
+        mean = np.hstack([self.coefficients.T @ x.T for _, x in self.encoder.chunks(log, intercept=True)]).T
+        return np.asarray((log.action_matrix - mean) / self.std)
+
+    def claims(self, log: Log) -> Claims:
+        return gaussian_claims(self.residuals(log))
+
+    def logprob(self, log: Log) -> Floats:
+        result = np.empty(log.layout.rows)
+        for rows, x in self.encoder.chunks(log, intercept=True):
+            result[rows] = gaussian_logprob(log.action_matrix[rows], (self.coefficients.T @ x.T).T, self.std)
+        return result
+
+    def influence(self, log: Log, gradient: Floats) -> Floats:
+        """The gradient's projection on the scores: x z for the mean, and z² − 1 for log σ."""
+        z = self.residuals(log)
+        gram, pull = 0.0, 0.0
+        for rows, x in self.encoder.chunks(log, intercept=True):
+            gram, pull = gram + x.T @ x, pull + x.T @ (gradient[rows, None] * z[rows])
+        direction = pseudo_inverse(np.asarray(gram)) @ pull
+        spread = z * z - 1
+        by_row = spread @ (gradient @ spread) / (2 * log.layout.rows)
+        for rows, x in self.encoder.chunks(log, intercept=True):
+            by_row[rows] += np.einsum("ij,ij->i", x @ direction, z[rows])
+        return log.layout.total(by_row)
+
+    def parameters(self, log: Log) -> dict[str, Matrix]:
+        actions = [column.name for column in log.action]
+        return {
+            "feature": encoder_matrix(self.encoder, log),
+            "coefficient": Matrix(self.coefficients, [*self.encoder.names(log), "1"], actions),
+            "std": Matrix(self.std[None], [""], actions),
+        }
+
+    def restore(self, parameters: dict[str, Floats]) -> Self:
+        self.encoder = restore_encoder(parameters)
+        self.coefficients, self.std = parameters["coefficient"], parameters["std"][0]
+        return self

@@ -1,0 +1,89 @@
+"""A neural network as a model of discrete or continuous actions."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from reweigh.arrays import Floats
+from reweigh.behavior.base import (
+    Claims,
+    Matrix,
+    encoder_matrix,
+    gaussian_claims,
+    restore_encoder,
+    top_claims,
+    training_rows,
+)
+from reweigh.behavior.training import Stopping, fit_network
+from reweigh.episodes import Log
+from reweigh.errors import NoEstimate
+from reweigh.features import Encoder
+from reweigh.network import FittedNetwork
+from reweigh.resampling import folds
+from reweigh.streams import stream
+
+
+class Mlp:
+    """With `stopping="validation"` and no `validation` log, a fifth of the episodes is held out."""
+
+    def __init__(self, history: int = 0, hidden_layers: int = 1, stopping: Stopping = "converged") -> None:
+        self.history = history
+        self.hidden_layers = hidden_layers
+        self.stopping = stopping
+
+    def fit(
+        self,
+        log: Log,
+        validation: Log | None = None,
+        on_checkpoint: Callable[[int, Self], None] | None = None,
+    ) -> Self:
+        if validation is None and self.stopping == "validation":
+            if log.layout.episodes < 2:
+                raise NoEstimate(
+                    "Validation stopping needs at least two episodes. Use the stopping rule 'converged'."
+                )
+            held_out = folds(log, 5) == 0
+            log, validation = log.take(np.flatnonzero(~held_out)), log.take(np.flatnonzero(held_out))
+        self.encoder = Encoder.of(log, self.history)
+
+        def checkpoint(update: int, network: FittedNetwork) -> None:
+            self.network = network
+            if on_checkpoint is not None:
+                on_checkpoint(update, self)
+
+        self.network = fit_network(
+            *self._examples(log),
+            classes=len(log.action_labels) if log.discrete else None,
+            hidden_layers=self.hidden_layers,
+            stopping=self.stopping,
+            validation=None if validation is None else self._examples(validation),
+            rng=stream("network"),
+            on_checkpoint=checkpoint,
+        )
+        return self
+
+    def _examples(self, log: Log) -> tuple[Floats, NDArray[Any]]:
+        rows = training_rows(log, self.encoder.width)
+        return np.ascontiguousarray(self.encoder.matrix(log, rows)), log.action_values[rows]
+
+    def logprob(self, log: Log) -> Floats:
+        chunks = self.encoder.chunks(log, outputs=64)
+        return np.concatenate([self.network.logprob(x, log.action_values[rows]) for rows, x in chunks])
+
+    def claims(self, log: Log) -> Claims:
+        predicted = self.network.predict(self.encoder.matrix(log))
+        if self.network.std is None:
+            return top_claims(predicted, log)
+        return gaussian_claims((log.action_matrix - predicted) / self.network.std)
+
+    def parameters(self, log: Log) -> dict[str, Matrix]:
+        arrays = {name: Matrix(values) for name, values in self.network.to_arrays().items()}
+        return {"feature": encoder_matrix(self.encoder, log), **arrays}
+
+    def restore(self, parameters: dict[str, Floats]) -> Self:
+        self.encoder = restore_encoder(parameters)
+        arrays = {name: values for name, values in parameters.items() if name != "feature"}
+        self.network = FittedNetwork.from_arrays(arrays)
+        return self

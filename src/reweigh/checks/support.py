@@ -1,0 +1,83 @@
+"""How much of the target's probability falls on actions that the log never shows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from reweigh.arrays import Floats, factorize, ratio
+from reweigh.contexts import Cells, cells, hardly_repeats, target_table
+from reweigh.episodes import ActionTable
+from reweigh.estimators.sample import Sample
+
+_EXAMPLES = 3
+
+
+class Support(NamedTuple):
+    """`unseen`: the target's mean probability, over logged steps, of actions never logged in that state.
+
+    `missing`: the chance that a target's episode takes one that the logger avoids, and did not merely happen
+    to skip. `states` names the states with most unseen probability.
+    """
+
+    unseen: float
+    missing: float
+    states: tuple[str, ...] = ()
+
+
+def avoided_probability(table: Cells, unseen: Floats, count: Floats) -> Floats:
+    """The part of each context's unseen probability that chance does not explain.
+
+    By Good–Turing, the logger's own probability of unseen actions is the share of rows whose action was seen
+    once. It is pooled over contexts with similar numbers of visits.
+    """
+    visits = table.pair_context.total(count)
+    similar = factorize(np.frexp(visits)[1])
+    singletons = similar.total(table.pair_context.total(count == 1))
+    explained = 3 * ratio(singletons, similar.total(visits))[similar.codes]
+    pooled = np.maximum(1 - ratio(3 * singletons, similar.total(unseen * visits)), 0)[similar.codes] * unseen
+    # One context stands out from its pool if the target would have taken those actions several times more.
+    return np.where((unseen - explained) * visits > 5, np.maximum(unseen - explained, pooled), pooled)
+
+
+def support(sample: Sample) -> Support:
+    log, distribution = sample.log, sample.target.distribution
+    if log.discrete and not hardly_repeats(log):
+        table = cells(log)
+        policy = target_table(log, table, sample.target)
+        if policy is not None:
+            count = table.pairs.total(log.row_copies)
+            visits = table.pair_context.total(count)
+            unseen = np.maximum(1 - table.pair_context.total(policy * (count > 0)), 0) * (visits > 0)
+            avoided = avoided_probability(table, unseen, count)
+            worst = [state for state in np.argsort(-unseen * visits)[:_EXAMPLES] if unseen[state] > 1e-4]
+            rows = table.pair_row[table.pair_context.first()[worst]]
+            return Support(
+                float(unseen @ visits / visits.sum()),
+                _chance_in_episode(sample, avoided[table.contexts.codes]) if avoided.max() > 1e-15 else 0.0,
+                tuple(log.describe_state(row) for row in rows),
+            )
+    never = np.zeros(1)
+    if isinstance(distribution, ActionTable):
+        absent = np.bincount(log.action[0].values, minlength=len(log.action_labels)) == 0
+        never = (distribution.probs @ absent)[distribution.index]
+    lacking = np.maximum(never, _ratio_shortfall(sample))
+    if not lacking.any():
+        return Support(0.0, 0.0)
+    return Support(
+        float(lacking.mean()), _chance_in_episode(sample, np.broadcast_to(lacking, log.layout.rows))
+    )
+
+
+def _ratio_shortfall(sample: Sample) -> float:
+    """ρ averages the target's probability of what the logger can do, which is 1 under full support."""
+    if sample.propensities is None:
+        return 0.0
+    some = slice(None, None, sample.log.layout.rows // 200_000 | 1)
+    ratios = np.exp(np.minimum(sample.weights.log_ratio(some), 100))
+    return max(float(1 - ratios.mean() - 4 * ratios.std() / np.sqrt(len(ratios))), 0.0)
+
+
+def _chance_in_episode(sample: Sample, by_row: Floats) -> float:
+    log = sample.log
+    staying = np.log1p(-np.minimum(log.layout.discounted(by_row, sample.gamma), 1 - 1e-12))
+    return float(np.average(-np.expm1(log.layout.total(staying)), weights=log.copies))

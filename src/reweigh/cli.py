@@ -1,0 +1,95 @@
+"""The `reweigh` command. It imports little until it knows what is asked."""
+
+import argparse
+import json
+import sys
+from collections.abc import Sequence
+
+from reweigh import catalog
+from reweigh.errors import InputError, NoEstimate
+
+BAD_INPUT, NO_ESTIMATE, INTERRUPTED = 2, 3, 130
+
+
+def parser() -> argparse.ArgumentParser:
+    top = argparse.ArgumentParser(
+        prog="reweigh",
+        description="Estimate what a policy would earn, from episodes that another policy logged.",
+    )
+    commands = top.add_subparsers(dest="command", required=True)
+    commands.add_parser("study", help="run the paper's study into ./results; takes any Snakemake arguments")
+    evaluate = commands.add_parser(
+        "evaluate",
+        help="evaluate target policies on your own log",
+        epilog="Exit status: 0 an estimate; 2 bad input; 3 the log cannot support an estimate.",
+    )
+    add = evaluate.add_argument
+    add("log", help="CSV, TSV, JSON Lines, xlsx, parquet (a file or a folder), or minari:ID")
+    add("--estimator", default="auto", metavar="NAME", help=", ".join(catalog.ESTIMATORS))
+    add("--behavior", default="auto", metavar="NAME", help=", ".join(catalog.BEHAVIORS))
+    add("--history", type=int, metavar="N", help="earlier steps that the behavior model sees")
+    add(
+        "--degree",
+        type=int,
+        metavar="N",
+        help="elementwise powers of the features, for gaussian and logistic",
+    )
+    add("--gamma", type=float, default=1.0, metavar="G", help="the discount (default 1)")
+    add(
+        "--target",
+        action="append",
+        metavar="TABLE",
+        help="a table of state, action, prob, or column:NAME; may repeat",
+    )
+    add("--column", action="extend", nargs="+", default=[], metavar="OURS=YOURS", help="such as reward=click")
+    add("--value-model", metavar="NAME", help="for dm, dr and wdr: " + ", ".join(catalog.VALUE_MODELS))
+    add("--clip", type=float, metavar="W", help="the largest weight allowed")
+    add("--hidden-layers", type=int, metavar="N", help="for mlp: 0 to 3 (default 1)")
+    add("--stopping", metavar="RULE", help="for mlp: converged (default) or validation")
+    add("--json", action="store_true", help="print one JSON object")
+    add("--report", metavar="FILE", help="write a self-contained HTML page")
+    return top
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else list(arguments)
+    if arguments[:1] == ["study"]:
+        from reweigh.study.launch import run_study
+
+        return run_study(arguments[1:])
+    options = vars(parser().parse_args(arguments))
+    del options["command"]
+    as_json = options.pop("json")
+    try:
+        options["column"] = _column_mapping(options["column"])
+        from reweigh.api import evaluate
+        from reweigh.report.terminal import print_result, progress_bar
+
+        # Import paths such as my_module:estimator are looked for in the working folder too.
+        sys.path.append("")
+        result = evaluate(**options, progress=progress_bar)
+    except InputError as error:
+        print(f"reweigh: {error}", file=sys.stderr)
+        return BAD_INPUT
+    except NoEstimate as reason:
+        print(f"reweigh: no estimate. {reason}", file=sys.stderr)
+        return NO_ESTIMATE
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    if as_json:
+        print(json.dumps(result.to_dict(), allow_nan=False))
+    else:
+        print_result(result)
+    return 0
+
+
+def _column_mapping(pairs: list[str]) -> dict[str, str]:
+    mapping: dict[str, str] = {}
+    for pair in pairs:
+        ours, equals, yours = pair.partition("=")
+        if not equals:
+            raise InputError(
+                f"--column takes OURS=YOURS, such as reward=click, not '{pair}'. Put the log before it."
+            )
+        mapping[ours] = f"{mapping[ours]},{yours}" if ours in mapping else yours
+    return mapping

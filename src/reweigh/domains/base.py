@@ -1,0 +1,33 @@
+"""What a domain offers the study, and the parts that simulated domains share."""
+
+from collections.abc import Iterable
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from reweigh.arrays import Floats
+from reweigh.episodes import Column, Log
+
+
+class Truth(NamedTuple):
+    value: float
+    standard_error: float
+
+
+class Domain(Protocol):
+    gamma: float
+
+    def generate(self, episodes: int, rng: np.random.Generator, policy: str | None = None) -> Log:
+        """Episodes of the behavior policy, or of the named target. Fewer episodes are a prefix of more."""
+
+    def truth(self, rng: np.random.Generator) -> dict[str, Truth]:
+        """Each target's value."""
+
+
+def numbered(name: str, matrix: Floats) -> tuple[Column, ...]:
+    return tuple(Column(f"{name}_{index}", values) for index, values in enumerate(matrix.T))
+
+
+def monte_carlo(batches: Iterable[Floats]) -> Truth:
+    returns = np.concatenate(list(batches))
+    return Truth(float(returns.mean()), float(returns.std(ddof=1) / np.sqrt(len(returns))))

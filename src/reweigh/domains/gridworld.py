@@ -1,0 +1,27 @@
+"""The paper's 4×4 Gridworld. State x + 4y; actions x+1, x−1, y+1, y−1."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from reweigh.domains.tabular import TabularDomain, softmax
+
+
+def gridworld() -> TabularDomain:
+    states = np.arange(16)
+    transition = np.zeros((16, 4, 16))
+    for action, (dx, dy) in enumerate([(1, 0), (-1, 0), (0, 1), (0, -1)]):
+        arrived = np.clip(states % 4 + dx, 0, 3) + 4 * np.clip(states // 4 + dy, 0, 3)
+        transition[states, action, arrived] = 1.0
+    reward = np.full((16, 4, 16), -1.0)
+    reward[:, :, [5, 13, 15]] = [-10.0, 1.0, 100.0]
+    logits = np.full((16, 4), -10.0)
+    logits[:12, 2] = 5.0
+    logits[13, [0, 2]] = [5.0, 10.0]
+    start = (states == 0).astype(float)
+    return TabularDomain(transition, reward, start, states == 15, 100, softmax(logits), softmax(2 * logits))
+
+
+def gridworld_on_policy() -> TabularDomain:
+    domain = gridworld()
+    return replace(domain, target=domain.behavior)

@@ -1,0 +1,86 @@
+"""The paper's linear dynamical system: a point mass in a box, steered by Gaussian policies."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from reweigh.arrays import Floats
+from reweigh.domains.base import Truth, monte_carlo, numbered
+from reweigh.episodes import Log, Normal, Target, gaussian_logprob
+from reweigh.layout import Layout
+
+# The policies' mean is [1, 1, 1, 1, x, x²] K.
+K = np.array(
+    [
+        [0.06783317, 0.39476713],
+        [0.75001852, 0.70536782],
+        [-1.63318526, -0.47946345],
+        [0.84088161, -0.61007336],
+        [1.96107317, 1.7096955],
+        [1.07938226, -1.16474642],
+        [-1.7675136, -0.57635663],
+        [-0.97380586, -1.25893079],
+        [0.71397378, 1.19500561],
+        [-0.56333603, -2.54431621],
+        [-0.13789629, 0.63781731],
+        [-0.33606946, -0.90495951],
+    ]
+)
+CONTROL = np.array([[0.5, 0.0], [0.0, 0.5], [1.0, 0.0], [0.0, 1.0]])
+GOAL = np.array([[5.0], [0.0], [5.0], [0.0]])
+BOUND = 10.0
+BEHAVIOR_STD, TARGET_STD = 0.6, 0.5
+_BATCH = 10_000
+
+
+@dataclass(frozen=True)
+class LinearSystem:
+    """Arrays hold one episode in each column."""
+
+    truth_episodes: int = 1_000_000
+    horizon: int = 20
+    gamma: float = 1.0
+
+    @staticmethod
+    def step(states: Floats, actions: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
+        arrived = states + CONTROL @ actions + 0.05 * rng.standard_normal(states.shape[::-1]).T
+        np.clip(arrived, -BOUND, BOUND, out=arrived)
+        offset = arrived - GOAL
+        return arrived, -np.sqrt(np.einsum("ij,ij->j", offset, offset))
+
+    def _steps(self, episodes: int, std: float, rng: np.random.Generator) -> Iterator[tuple[Floats, ...]]:
+        states = np.zeros((4, episodes))
+        for _ in range(self.horizon):
+            choices, moves = rng.spawn(2)
+            mean = K[:4].sum(axis=0)[:, None] + K[4:8].T @ states + K[8:].T @ (states * states)
+            actions = mean + std * choices.standard_normal((episodes, 2)).T
+            arrived, rewards = self.step(states, actions, moves)
+            yield states, mean, actions, rewards[None]
+            states = arrived
+
+    def generate(self, episodes: int, rng: np.random.Generator, policy: str | None = None) -> Log:
+        std = BEHAVIOR_STD if policy is None else TARGET_STD
+        states, mean, actions, rewards = (
+            np.stack(steps, axis=2).reshape(len(steps[0]), -1).T
+            for steps in zip(*self._steps(episodes, std, rng), strict=True)
+        )
+        target_std = np.full(2, TARGET_STD)
+        distribution = Normal(mean, np.broadcast_to(target_std, mean.shape))
+        return Log(
+            Layout(np.full(episodes, self.horizon)),
+            numbered("state", states),
+            numbered("action", actions),
+            rewards[:, 0],
+            (Target("target", gaussian_logprob(actions, mean, target_std), distribution),),
+            gaussian_logprob(actions, mean, np.full(2, std)),
+            np.ones(episodes, bool),
+        )
+
+    def truth(self, rng: np.random.Generator) -> dict[str, Truth]:
+        def returns(episodes: int) -> Floats:
+            rewards = np.array([step[-1][0] for step in self._steps(episodes, TARGET_STD, rng)])
+            return np.asarray(self.gamma ** np.arange(self.horizon) @ rewards)
+
+        sizes = (min(_BATCH, self.truth_episodes - done) for done in range(0, self.truth_episodes, _BATCH))
+        return {"target": monte_carlo(map(returns, sizes))}

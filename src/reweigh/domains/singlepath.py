@@ -1,0 +1,15 @@
+"""The paper's SinglePath: action 0 pays 1 and advances; action 1 pays 0 and advances half the time."""
+
+import numpy as np
+
+from reweigh.domains.tabular import TabularDomain
+
+
+def singlepath() -> TabularDomain:
+    stay = np.eye(5)
+    advance = stay[np.minimum(np.arange(5) + 1, 4)]
+    transition = np.stack([advance, (advance + stay) / 2], axis=1)
+    reward = np.zeros((5, 2, 5))
+    reward[:, 0] = 1.0
+    behavior, target = np.tile([0.6, 0.4], (5, 1)), np.tile([0.4, 0.6], (5, 1))
+    return TabularDomain(transition, reward, stay[0], np.zeros(5, bool), 5, behavior, target)

@@ -1,0 +1,117 @@
+"""A finite decision process with its two policies: simulated for all episodes at once, and solved exactly."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from reweigh.arrays import Bools, Floats, Ints
+from reweigh.domains.base import Truth
+from reweigh.episodes import Column, Log, Target
+from reweigh.layout import Layout
+from reweigh.sampler import Sampler
+
+
+@dataclass(frozen=True)
+class TabularDomain:
+    """`transition` and `reward` are (state, action, next state), and the policies are (state, action).
+
+    `observation` maps each state to what the log shows, so it can hide part of the state.
+    """
+
+    transition: Floats
+    reward: Floats
+    start: Floats
+    terminal: Bools
+    horizon: int
+    behavior: Floats
+    target: Floats
+    observation: Ints | None = None
+    reward_noise: float = 0.0
+    gamma: float = 1.0
+
+    @cached_property
+    def shown(self) -> Ints:
+        return np.arange(len(self.start)) if self.observation is None else self.observation
+
+    @cached_property
+    def _moves(self) -> Sampler:
+        return Sampler(self.transition.reshape(-1, len(self.start)))
+
+    def reset(self, episodes: int, rng: np.random.Generator) -> Ints:
+        return Sampler(self.start[None]).draw(np.zeros(episodes, int), rng)
+
+    def step(
+        self, states: Ints, actions: Ints, rng: np.random.Generator, noise: np.random.Generator
+    ) -> tuple[Ints, Floats, Bools]:
+        """The next states, the rewards, and which episodes terminate."""
+        pairs = states * self.behavior.shape[1] + actions
+        arrived = self._moves.draw(pairs, rng)
+        rewards = self.reward.reshape(-1)[pairs * len(self.start) + arrived]
+        if self.reward_noise:
+            rewards = rewards + self.reward_noise * noise.standard_normal(len(states))
+        return arrived, rewards, self.terminal[arrived]
+
+    def generate(self, episodes: int, rng: np.random.Generator, policy: str | None = None) -> Log:
+        acting = self.behavior if policy is None else self.target
+        choose, action_count = Sampler(acting), acting.shape[1]
+        running, states = np.arange(episodes), self.reset(episodes, rng)
+        lengths = np.full(episodes, self.horizon)
+        steps = []
+        for step in range(self.horizon):
+            # With streams of its own for each step, an episode does not depend on the episodes after it.
+            choices, moves, noise = rng.spawn(3)
+            actions = choose.draw(states, choices)
+            arrived, rewards, ended = self.step(states, actions, moves, noise)
+            steps.append((running, states * action_count + actions, rewards))
+            lengths[running[ended]] = step + 1
+            running, states = running[~ended], arrived[~ended]
+            if not len(running):
+                break
+
+        layout = Layout(lengths)
+        pair, reward = np.empty(layout.rows, int), np.empty(layout.rows)
+        for step, (members, pairs, rewards) in enumerate(steps):
+            rows = layout.starts[members] + step
+            pair[rows], reward[rows] = pairs, rewards
+        truncated = np.zeros(episodes, bool)
+        truncated[running] = True
+        state_of, action_of = np.divmod(np.arange(acting.size), action_count)
+        with np.errstate(divide="ignore"):
+            acting_logs, target_logs = np.log(acting).ravel(), np.log(self.target).ravel()
+        return Log(
+            layout,
+            (Column("state", self.shown[state_of].astype(np.int32)[pair], np.arange(self.shown.max() + 1)),),
+            (Column("action", action_of.astype(np.int32)[pair], np.arange(action_count)),),
+            reward,
+            (Target("target", target_logs[pair]),),
+            acting_logs[pair],
+            truncated,
+        )
+
+    def state_values(self, policy: Floats) -> Floats:
+        """V_0 by dynamic programming."""
+        reward = np.einsum("sa,sat,sat->s", policy, self.transition, self.reward) * ~self.terminal
+        moves = np.einsum("sa,sat->st", policy, self.transition) * ~self.terminal[:, None] * self.gamma
+        value = np.zeros(len(self.start))
+        for _ in range(self.horizon):
+            value = reward + moves @ value
+        return value
+
+    def value(self, policy: Floats) -> float:
+        return float(self.start @ self.state_values(policy))
+
+    def truth(self, rng: np.random.Generator) -> dict[str, Truth]:
+        return {"target": Truth(self.value(self.target), 0.0)}
+
+    def transition_logprob(self, log: Log) -> Floats:
+        """The log-probability of arriving in each row's state."""
+        states, actions = log.state[0].decoded(), log.action[0].decoded()
+        arrival = self.transition[np.roll(states, 1), np.roll(actions, 1), states]
+        arrival[log.layout.starts] = self.start[states[log.layout.starts]]
+        return np.asarray(np.log(arrival))
+
+
+def softmax(logits: Floats) -> Floats:
+    scaled = np.exp(logits - logits.max(axis=-1, keepdims=True))
+    return np.asarray(scaled / scaled.sum(axis=-1, keepdims=True))

@@ -1,0 +1,43 @@
+"""Estimators with a value model (Jiang and Li 2016; Thomas and Brunskill 2016)."""
+
+from dataclasses import replace
+
+from reweigh.estimators.baselines import mean_of
+from reweigh.estimators.sample import Sample
+from reweigh.weights import Estimate
+
+
+def direct(sample: Sample) -> Estimate:
+    """`dm`: the model's value of the first states."""
+    values = sample.values
+    if values.direct is not None:
+        return values.direct()
+    # No influence: the error lies in the model's fit, which only refitting shows.
+    return Estimate(mean_of(values.v[sample.log.layout.starts], sample.log.copies).value)
+
+
+def ordinary(sample: Sample) -> Estimate:
+    """`dr`: the mean of Σ_t γ^t [W_t (R_t − Q_t) + W_{t−1} V_t]."""
+    return _corrected(sample, normalise=False)
+
+
+def weighted(sample: Sample) -> Estimate:
+    """`wdr`: `dr` with W_t divided by its mean over episodes at each t."""
+    return _corrected(sample, normalise=True)
+
+
+def _corrected(sample: Sample, *, normalise: bool) -> Estimate:
+    """Regrouped by weight, the sum is V_0 + Σ_t γ^t W_t (R_t + γ V_{t+1} − Q_t)."""
+    log, values = sample.log, sample.values
+    weights = sample.weights if values.copies is None else sample.weights_of(values.copies)
+    errors = log.reward + sample.gamma * log.layout.following(values.v) - values.q
+    correction = weights.average_of_steps(errors, sample.gamma, normalise=normalise)
+    start = mean_of(values.v[log.layout.starts], weights.copies)
+    first, second = start.influence, correction.influence
+    assert first is not None and second is not None
+    return replace(
+        correction,
+        value=start.value + correction.value,
+        influence=lambda: first() + second(),
+        normalised=True,
+    )

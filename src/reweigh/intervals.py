@@ -1,0 +1,112 @@
+"""95% intervals from influence functions, or from a bootstrap over episodes that refits."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from reweigh.arrays import Floats, ratio
+from reweigh.episodes import Log
+from reweigh.errors import NoEstimate
+from reweigh.propensities import Propensities
+from reweigh.streams import stream
+from reweigh.weights import Estimate
+
+RESAMPLES = 20
+_RESAMPLE_ROWS = 50_000
+Progress = Callable[[Sequence[int], str], Iterable[int]]
+
+
+def quietly(items: Sequence[int], description: str) -> Iterable[int]:
+    return items
+
+
+@dataclass(frozen=True)
+class Uncertain:
+    """A value whose variance is Σ `deviations`² + `extra_variance`.
+
+    Deviations belong to episodes or to resamples, so those of two estimates on one log can be paired.
+    `below` and `above` bound the bias from what the log does not show.
+    """
+
+    value: float
+    deviations: Floats
+    copies: Floats | None = None
+    extra_variance: float = 0.0
+    below: float = 0.0
+    above: float = 0.0
+
+    def minus(self, other: "Uncertain") -> "Uncertain":
+        return Uncertain(
+            self.value - other.value,
+            self.deviations - other.deviations,
+            self.copies,
+            self.extra_variance + other.extra_variance,
+            self.below + other.above,
+            self.above + other.below,
+        )
+
+    def interval(self) -> tuple[float, float]:
+        """Student's t, with Satterthwaite's degrees of freedom: few where a few episodes carry the variance."""
+        from scipy.special import stdtrit
+
+        count = len(self.deviations) if self.copies is None else float(self.copies.sum())
+        largest = float(np.abs(self.deviations).max())
+        variance, freedom = self.extra_variance, max(count - 1, 1)
+        if largest > 0:
+            squares = (self.deviations / largest) ** 2
+            each = squares if self.copies is None else ratio(squares, self.copies)
+            total, fourth = each.sum(), each @ (each if self.copies is None else ratio(each, self.copies))
+            variance += largest**2 * total * count / freedom
+            freedom = min(freedom, 2 / max(fourth / total**2 - 1 / count, 1e-12))
+        # The last term is rounding, which is all the error that a deterministic problem has.
+        margin = stdtrit(freedom, 0.975) * np.sqrt(variance) + 1e-11 * abs(self.value)
+        return float(self.value - margin - self.below), float(self.value + margin + self.above)
+
+
+def linearised(estimate: Estimate, propensities: Propensities | None) -> Floats | None:
+    """Each episode's influence, through the behavior fit too. None where only refitting can tell."""
+    if estimate.influence is None:
+        return None
+    if propensities is None or not propensities.in_sample or estimate.sensitivity is None:
+        return estimate.influence()
+    if propensities.influence is None:
+        return None
+    return estimate.influence() - propensities.influence(estimate.sensitivity())
+
+
+def bootstrap(log: Log, statistics: Callable[[Log], list[float]], progress: Progress = quietly) -> Floats:
+    """Deviations of each statistic, as rows. A large log is resampled at a smaller size, and scaled back."""
+    layout = log.layout
+    size = min(log.episodes, max(100, layout.episodes * _RESAMPLE_ROWS // layout.rows))
+    chances = None if log.copies is None else log.copies / log.episodes
+    replicates = []
+    for index in progress(range(RESAMPLES), "Refitting on resamples"):
+        chosen = stream("bootstrap", index).choice(layout.episodes, size, p=chances)
+        try:
+            replicates.append(statistics(log.take(chosen, copies=False)))
+        except NoEstimate as error:
+            raise NoEstimate(
+                f"The estimate rests on too few episodes for an interval. In a resample: {error}"
+            ) from error
+    values = np.array(replicates).T
+    return np.asarray(
+        (values - values.mean(axis=1, keepdims=True)) * np.sqrt(size / log.episodes / RESAMPLES)
+    )
+
+
+def widened(
+    estimate: Estimate, deviations: Floats, copies: Floats | None, returns: Floats, missing: float
+) -> Uncertain:
+    """Allow for the `missing` share of the target's episodes, whose returns may lie anywhere in the logged range."""
+    value, variance = estimate.value, float(returns.var())
+    extra = estimate.unseen_variance
+    if estimate.overlap is not None:
+        # With all weight on one or two episodes, their influence says nothing of the spread between episodes.
+        extra += 3 * variance / estimate.overlap().ess ** 3
+    assumed = value if estimate.normalised else 0.0
+    lowest, highest = float(returns.min()), float(returns.max())
+    if estimate.normalised:
+        lowest, highest = min(lowest, value - 2 * variance**0.5), max(highest, value + 2 * variance**0.5)
+    below, above = missing * max(assumed - lowest, 0), missing * max(highest - assumed, 0)
+    return Uncertain(value, deviations, copies, extra, below, above)

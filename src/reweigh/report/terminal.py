@@ -1,0 +1,45 @@
+"""A result as tables in the terminal."""
+
+import sys
+from collections.abc import Iterable, Sequence
+
+from reweigh.report.wording import diagnostic_rows, estimate_rows, method_lines
+from reweigh.results import Result
+
+
+def progress_bar(items: Sequence[int], description: str) -> Iterable[int]:
+    if not sys.stderr.isatty():
+        return items
+    from rich.console import Console
+    from rich.progress import track
+
+    return track(items, description, console=Console(stderr=True), transient=True)
+
+
+def print_result(result: Result) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    def text(words: str, style: str = "") -> Text:
+        """Labels from the log are neither markup nor control codes."""
+        return Text(
+            "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in words), style
+        )
+
+    console = Console(width=None if sys.stdout.isatty() else 110)
+    for header, *rows in (estimate_rows(result), diagnostic_rows(result)):
+        columns = (
+            Column(text(name), justify="right" if index else "left", overflow="fold")
+            for index, name in enumerate(header)
+        )
+        table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+        for row in rows:
+            table.add_row(*map(text, row))
+        console.print(table, "")
+    for line in method_lines(result):
+        console.print(text(line))
+    for line in result.warnings:
+        console.print(text(f"Warning: {line}", "yellow"))
+    console.print(text(f"Assumed: {' '.join(result.assumptions)}", "dim"))

@@ -1,0 +1,90 @@
+"""A result as rows of text, shared by the terminal and the page."""
+
+import math
+
+from reweigh.results import Interval, Result, TargetResult
+
+
+def span(interval: Interval | None, *, signed: bool = False) -> tuple[str, str]:
+    """The value and its interval, to the digits that the interval's width supports."""
+    if interval is None:
+        return "", ""
+    width, size = interval.upper - interval.lower, max(map(abs, interval))
+    digits = (
+        3 if width <= 0 else min(max(math.floor(math.log10(size)) - math.floor(math.log10(width)) + 2, 2), 7)
+    )
+    plain = 1e-5 <= size < 1e9
+    form = (
+        f"{'+' * signed},.{max(digits - 1 - math.floor(math.log10(size)), 0)}f"
+        if plain
+        else f"{'+' * signed}.{digits}g"
+    )
+    return f"{interval.value:{form}}", f"{interval.lower:{form}} to {interval.upper:{form}}"
+
+
+def own_interval(target: TargetResult) -> Interval | None:
+    return (
+        None
+        if target.lower is None or target.upper is None
+        else Interval(target.value, target.lower, target.upper)
+    )
+
+
+def _difference(interval: Interval | None) -> str:
+    return "{} ({})".format(*span(interval, signed=True)) if interval else ""
+
+
+def estimate_rows(result: Result) -> list[list[str]]:
+    """A header, the targets from the best down, and the logging policy."""
+    several = len(result.targets) > 1
+    rows = [["Policy", "Value", "95% interval", "Against the logger"] + ["Against the best"] * several]
+    for target in result.targets:
+        value, interval = span(own_interval(target))
+        row = [target.target, value or f"{target.value:.6g}", interval, _difference(target.versus_logger)]
+        rows.append(row + [_difference(target.versus_best)] * several)
+    if result.logger is not None:
+        rows.append(["(the logger)", *span(result.logger), ""] + [""] * several)
+    return rows
+
+
+def diagnostic_rows(result: Result) -> list[list[str]]:
+    """A header, then one check in each row and one target in each column."""
+    checks = [
+        ("Effective sample size", "ess", ",.0f"),
+        ("Mean weight", "mean_weight", ".3g"),
+        ("Largest weight's share", "largest_weight_share", ".2%"),
+        ("Probability on actions never logged", "unseen_probability", ".2%"),
+    ]
+    rows = [["Weights", *(target.target for target in result.targets)]]
+    for label, name, form in checks:
+        values = [getattr(target, name) for target in result.targets]
+        if None not in values:
+            rows.append([label, *(format(value, form) for value in values)])
+    return rows
+
+
+def method_lines(result: Result) -> list[str]:
+    chosen = " and ".join(dict.fromkeys(target.chosen for target in result.targets))
+    estimator = chosen if chosen == result.estimator else f"{result.estimator}, which chose {chosen}"
+    fit = "" if result.behavior in (None, "logged") else f" with history {result.history}"
+    lines = [
+        f"{result.episodes:,} episodes, {result.steps:,} steps, discount {result.gamma:g}. "
+        f"Estimator: {estimator}. Behavior: {result.behavior or 'not used'}{fit}.",
+        result.behavior_reason,
+        *dict.fromkeys(target.reason for target in result.targets),
+    ]
+    if result.held_out_likelihood is not None:
+        error = (
+            ""
+            if result.calibration_error is None
+            else f", and calibration error {result.calibration_error:.3f}"
+        )
+        lines.append(
+            f"The behavior model has held-out log-likelihood {result.held_out_likelihood:.3f} a step{error}."
+        )
+    if result.logged_agree is not None:
+        verdict = "agree" if result.logged_agree else "do not agree"
+        lines.append(
+            f"The logged probabilities (log-likelihood {result.logged_likelihood:.3f}) {verdict} with the actions."
+        )
+    return [line for line in lines if line]

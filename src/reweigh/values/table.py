@@ -1,0 +1,174 @@
+"""A count-based model of rewards and transitions between contexts, solved for the target."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from reweigh.arrays import Bools, Floats, Groups, cross, factorize, ratio
+from reweigh.contexts import Cells, cells, target_table
+from reweigh.errors import InputError
+from reweigh.estimators.baselines import mean_of
+from reweigh.estimators.sample import Sample, Values
+from reweigh.resampling import folds
+from reweigh.values.chain import MOST_STORED, Chain, TooLarge
+from reweigh.values.time_limit import has_time_limit
+from reweigh.weights import Estimate
+
+FOLDS = 5
+# With no time limit the target may outlast the logger, so the model runs this many times longer.
+_OPEN_HORIZON = 20
+
+
+class _Average:
+    """The target's average over each context's counted rows.
+
+    A pair's rows share the target's probability of it. The probability of pairs with no rows goes to the
+    context's rows in equal parts, as if those actions did as well as the logger there.
+    """
+
+    def __init__(self, table: Cells, policy: Floats, counted: Bools) -> None:
+        self.table, self.counted = table, counted
+        context = table.pair_context
+        self.count = table.pairs.total(counted)
+        self.visits = context.total(self.count)
+        self.unseen = np.maximum(1 - context.total(policy * (self.count > 0)), 0)
+        self.own = ratio(policy, self.count)
+        self.shared = ratio(self.unseen, self.visits)[context.codes]
+        self.row_share = self.own + self.shared
+
+    def means(self, totals: Floats) -> tuple[Floats, Floats]:
+        """Each pair's mean and its context's, from the pairs' totals."""
+        context = self.table.pair_context
+        by_context = ratio(context.total(totals), self.visits)[context.codes]
+        return ratio(totals, self.count, by_context), by_context
+
+    def influence(self, outcome: Floats) -> Floats:
+        pairs = self.table.pairs
+        by_pair, by_context = self.means(pairs.total(outcome * self.counted))
+        # Residuals from a mean of n rows are too small by √(1 − 1/n), and a lone row has none of its own.
+        visits = self.visits[self.table.pair_context.codes]
+        sample = np.where(self.count > 1, self.count, visits)
+        own = self.own * np.sqrt(ratio(sample, sample - 1))
+        centre = own * np.where(self.count > 1, by_pair, by_context) + self.shared * by_context
+        return np.asarray(((own + self.shared)[pairs.codes] * outcome - centre[pairs.codes]) * self.counted)
+
+
+class TableModel:
+    """A step at the time limit shows its reward, and says nothing of where its action leads."""
+
+    def __init__(
+        self,
+        sample: Sample,
+        table: Cells,
+        policy: Floats,
+        by_step: bool = False,
+        counted: Bools | None = None,
+    ) -> None:
+        self.sample, self.table = sample, table
+        log, layout = sample.log, sample.log.layout
+        nodes = table.contexts.size
+        self.each_step = layout.longest > 1 and not by_step and has_time_limit(log)
+        self.steps = layout.longest * (1 if by_step or self.each_step else _OPEN_HORIZON)
+        counted = np.ones(layout.rows, bool) if counted is None else counted
+        self.rewards = _Average(table, policy, counted)
+        self.moves = self.rewards
+        if self.each_step:
+            self.moves = _Average(table, policy, counted & (layout.step < layout.longest - 1))
+            if table.pairs.size * self.steps > MOST_STORED:
+                raise TooLarge(nodes, self.steps)
+
+        # An edge is a pair with the context that followed it. Context number `nodes` is the end.
+        following = np.roll(table.contexts.codes, -1).astype(np.int64)
+        following[layout.lasts] = nodes
+        self.edges: Groups = cross([table.pairs, factorize(following)])
+        first = self.edges.first()
+        self.edge_pair, self.edge_end = table.pairs.codes[first], following[first]
+        self.edge_start = table.contexts.codes[first]
+        self.edge_count = self.edges.total(self.moves.counted)
+        # A context seen only at the time limit is taken to stay as it is.
+        stuck = np.flatnonzero((self.moves.visits == 0) & (self.rewards.visits > 0))
+        self.chain = Chain(
+            np.concatenate([self.edge_start, stuck]),
+            np.concatenate([self.edge_end, stuck]),
+            np.concatenate([self.edge_count * self.moves.row_share[self.edge_pair], np.ones(len(stuck))]),
+            nodes + 1,
+            sample.gamma,
+        )
+        self.reward_totals = table.pairs.total(log.reward * counted)
+        reward = np.append(table.pair_context.total(self.rewards.row_share * self.reward_totals), 0.0)
+        self.value = self.chain.values(reward, self.steps, each_step=self.each_step)
+        self.next_value = self.value[1:] if self.each_step else self.value
+
+    @cached_property
+    def reach(self) -> Floats:
+        """The target's discounted visits to each context."""
+        starts = self.table.contexts.codes[self.sample.log.layout.starts]
+        start = np.bincount(starts, minlength=self.chain.nodes) / len(starts)
+        return self.chain.occupancy(start, self.steps, each_step=self.each_step)
+
+    def predict(self) -> Values:
+        contexts, pairs, _, pair_context = self.table
+        step = self.sample.log.layout.step if self.each_step else 0
+        moves = csr_array((self.edge_count, (self.edge_pair, self.edge_end)), (pairs.size, self.chain.nodes))
+        members = csr_array((np.ones(pairs.size), (pair_context.codes, np.arange(pairs.size))))
+        totals = moves @ self.next_value.T
+        stay = self.next_value.T[:-1]
+        by_context = ratio(members @ totals, self.moves.visits[:, None], stay)[pair_context.codes]
+        later = ratio(totals, self.moves.count[:, None], by_context)
+        q = self.rewards.means(self.reward_totals)[0][:, None] + self.sample.gamma * later
+        q, v = q[pairs.codes, step], self.value[step, contexts.codes]
+        unknown = np.flatnonzero((self.rewards.visits == 0)[contexts.codes])
+        if len(unknown):
+            typical = self.value[:, :-1] @ self.rewards.visits / self.rewards.visits.sum()
+            q[unknown] = v[unknown] = typical[self.sample.log.layout.step[unknown] if self.each_step else 0]
+        return Values(q, v)
+
+    def estimate(self) -> Estimate:
+        log, contexts = self.sample.log, self.table.contexts
+        start = mean_of(self.value[0, contexts.codes[log.layout.starts]], None)
+        reward = self.reach.sum(axis=0)[contexts.codes] * log.reward
+        by_edge = np.zeros(self.edges.size)
+        for reach, value in zip(self.reach, self.next_value, strict=True):
+            by_edge += reach[self.edge_start] * value[self.edge_end]
+        later = self.sample.gamma * by_edge[self.edges.codes]
+        assert start.influence is not None
+        influence = start.influence() + log.layout.total(
+            self.rewards.influence(reward) + self.moves.influence(later)
+        )
+        return Estimate(start.value, lambda: influence, unseen_variance=self._unseen_variance(reward + later))
+
+    def _unseen_variance(self, outcome: Floats) -> float:
+        """An action that was never logged may differ from the others as much as they do from each other."""
+        contexts, pairs = self.table.contexts, self.table.pairs
+        squares = [(outcome - groups.mean(outcome)[groups.codes]) ** 2 for groups in (contexts, pairs)]
+        overall, noise = (
+            ratio(s.sum(), len(s) - g.size) for s, g in zip(squares, (contexts, pairs), strict=True)
+        )
+        due_to_actions = max(1 - float(ratio(noise, overall)), 0)
+        return due_to_actions * float(self.rewards.unseen**2 @ contexts.mean(squares[0]))
+
+
+def tabular_values(sample: Sample, history: int = 0, by_step: bool = False) -> Values:
+    """Each episode's Q and V come from a model of the other folds. The direct estimate uses all episodes."""
+    log = sample.log
+    if not log.discrete:
+        raise InputError("The value model 'tabular' needs discrete actions. Use 'features'.")
+    table = cells(log, history, by_step)
+    policy = target_table(log, table, sample.target)
+    if policy is None:
+        raise InputError(
+            "The value model 'tabular' needs a target that depends on the state alone, but the target's "
+            "probability differs between rows with the same state and action. Use 'features'."
+        )
+    q, v = np.zeros((2, log.layout.rows))
+    fold = log.layout.spread(folds(log, FOLDS))
+    for held_out in range(FOLDS if log.layout.episodes > 1 else 0):
+        rows = fold == held_out
+        predicted = TableModel(sample, table, policy, by_step, ~rows).predict()
+        np.copyto(q, predicted.q, where=rows)
+        np.copyto(v, predicted.v, where=rows)
+    # Means of few rows are mostly noise. The advantages keep the share of themselves that the other folds confirm.
+    advantage, outcome = q - v, log.reward + sample.gamma * log.layout.following(v) - v
+    confirmed = np.clip(ratio(advantage @ outcome, advantage @ advantage), 0, 1)
+    return Values(v + confirmed * advantage, v, lambda: TableModel(sample, table, policy, by_step).estimate())

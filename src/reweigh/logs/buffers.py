@@ -28,6 +28,8 @@ def to_numpy(array: Arrow) -> NDArray[Any]:
 
 
 def take(array: Arrow, rows: Ints) -> Arrow:
+    if isinstance(array, pa.ChunkedArray) and pa.types.is_string(array.type):
+        array = array.cast(pa.large_string())  # the chunks are joined, and may pass 2 GB
     positions = np.ascontiguousarray(rows, np.int64)
     return array.take(pa.Array.from_buffers(pa.int64(), len(positions), [None, pa.py_buffer(positions)]))
 

@@ -41,7 +41,7 @@ def _state_column(column: Field, lone: bool) -> Column:
         # Digits stored as text, such as postcodes, must reach a classifier as text.
         stored_as_text = column.origin.typed and (is_text(cells) or "string" in str(cells.type.value_type))
         if spelled is None or (stored_as_text and (categorical or spelled.dtype.kind != "f")):
-            return labels.of_text(column.name, codes, spellings)
+            return labels.of_text(column, codes, spellings)
         if categorical or spelled.dtype == bool or (lone and spelled.dtype.kind != "f"):
             return labels.of_numbers(column.name, spelled, codes)
         values = spelled[codes]

@@ -34,6 +34,8 @@ def source_files(source: str | os.PathLike[str]) -> list[Path]:
 def locate(source: str | os.PathLike[str]) -> Path:
     """The file or folder that a source names, which must exist."""
     text = os.fspath(source)
+    if not text:
+        raise InputError("A path is empty. Name a file or a folder.")
     if text.startswith(MINARI_PREFIX):
         name = text.removeprefix(MINARI_PREFIX)
         root = Path(os.environ.get("MINARI_DATASETS_PATH", "~/.minari/datasets")).expanduser()
@@ -47,7 +49,7 @@ def locate(source: str | os.PathLike[str]) -> Path:
     try:
         path.stat()
     except (OSError, ValueError) as error:
-        nearest = suggestion(path.name, (file.name for file in path.parent.glob("*")) if text else ())
+        nearest = suggestion(path.name, (file.name for file in path.parent.glob("*")))
         cure = nearest if nearest.startswith("Did") else "Check the path."
         raise InputError(f"{text}: {getattr(error, 'strerror', error)}. {cure}") from None
     return path

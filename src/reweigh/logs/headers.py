@@ -26,9 +26,10 @@ _OTHER_NAMES = {
     "action": r"(act|actions|actionid)\d*",
     "terminated": r"(is)?(terminals?|dones?|terminations?|terminated)",
     "truncated": r"(is)?(timeouts?|truncations?|truncated)",
-    "behavior_prob": r"pscore|propensity(score)?|(action|logging|logged|behavior)(policy)?(probs?|probability)",
+    "behavior_prob": r"pscore|propensity(score)?|(action|logging|behavior)(policy)?(probs?|probability)",
     "behavior_logprob": r"(action|logging|behavior)(policy)?log(p|probs?|probability)",
 }
+_OTHER_SCALE = dict([BEHAVIOR, BEHAVIOR[::-1], TARGET[:2], TARGET[1::-1]])
 _ORDINARY_WORDS = {"stage", "slate", "stake", "stale", "stats", "section", "auction"}
 
 
@@ -88,11 +89,8 @@ class Headers:
         return found
 
     def standard(self, role: str) -> list[int]:
-        """The free column called `role`, or those called `role_0`, `role_1`, … in numeric order."""
-        if self.taken.issuperset(self._by_key.get(squashed(role), [])):
-            plain = []
-        else:
-            plain = self.named(role, exact_first=False)
+        """The column called `role`, or the free ones called `role_0`, `role_1`, … in numeric order."""
+        plain = self.named(role, exact_first=False)
         pattern = re.compile(rf"{squashed(role)}(\d{{1,9}})")
         found = [(int(hit[1]), at) for at in self.free() if (hit := pattern.fullmatch(self.keys[at]))]
         numbered = [at for _, at in sorted(found)] if role in VECTORS else []
@@ -120,7 +118,7 @@ class Headers:
         if nearest:
             hint = f"Did you mean {quoted(free[nearest[0]])}?"
         else:
-            hint = f"Its columns are {listed(filter(None, self.names))}."
+            hint = f"Its columns are: {listed(filter(None, self.names)) or 'none'}."
         cure = cure.replace("{}", free[nearest[0]] if nearest else "NAME")
         return self.origin.error(f"there is no column {quoted(name)}. {hint} {cure}".strip())
 
@@ -128,11 +126,13 @@ class Headers:
 def assign_roles(
     headers: Headers, mapping: Mapping[str, Sequence[str]], *, targets: bool
 ) -> dict[str, list[int]]:
-    """The positions of each role's columns. `targets` says whether the log's own target columns are wanted."""
+    """The positions of each role's columns. `targets` says whether to look for the log's own target."""
     roles = _mapped(headers, mapping)
     for role in ROLES:
         if role not in mapping and (targets or role not in TARGET):
-            roles[role] = headers.standard(role)
+            # A column may play two parts, as in state=step, but not be a probability and its own logarithm.
+            other_scale = roles.get(_OTHER_SCALE.get(role, ""), [])
+            roles[role] = [at for at in headers.standard(role) if at not in other_scale]
             headers.taken.update(roles[role])
     if targets:
         ignored = {squashed(role) for role, names in mapping.items() if not names}
@@ -178,7 +178,7 @@ def _mapped(headers: Headers, mapping: Mapping[str, Sequence[str]]) -> dict[str,
         roles[role] = list(dict.fromkeys(found))
         if len(roles[role]) > 1 and role not in VECTORS:
             raise headers.origin.error(
-                f"--column {role} names {listed(headers.names[at] for at in roles[role])}. Give it one column."
+                f"--column {role} names {listed(headers.names[at] for at in found)}. Give it one column."
             )
     headers.taken.update(*roles.values())
     return roles

@@ -68,8 +68,8 @@ def _records(path: Path, name: str) -> Iterator[dict[str, Any]]:
                 raise ValueError(f"it is a {type(record).__name__}")
         except (ValueError, RecursionError) as error:
             raise InputError(
-                f"{name}, line {number}: this is not one JSON object ({getattr(error, 'msg', error)}). Write one "
-                "object a line, as DataFrame.to_json(orient='records', lines=True) does."
+                f"{name}, line {number}: this is not one JSON object ({getattr(error, 'msg', error)}). "
+                "Write one object a line, as to_json(orient='records', lines=True) does."
             ) from None
         yield record
 

@@ -16,10 +16,12 @@ from reweigh.arrays import Groups, Ints, cross, factorize
 from reweigh.episodes import Column
 from reweigh.logs import numerals
 from reweigh.logs.buffers import Arrow, matches, take, to_numpy
-from reweigh.logs.sheet import Field
+from reweigh.logs.sheet import Field, quoted
 
 Labels = NDArray[Any]
 JOINER = "|"
+# Beyond this many, labels are identifiers that a program made, and may differ in case alone.
+_TYPED_BY_HAND = 1000
 _WHOLE = re.compile(r"([+-]?\d+)(\.0*)?")
 _FRACTION = re.compile(r"[+-]?(\d+[.,]?\d*|\.\d+)(e[+-]?\d{1,2})?", re.IGNORECASE)
 
@@ -30,9 +32,7 @@ def labelled(column: Field) -> Column:
         return of_numbers(column.name, exact(column))
     codes, spellings = numerals.encode(column)
     values = spelled_values(column, codes, spellings)
-    return (
-        of_text(column.name, codes, spellings) if values is None else of_numbers(column.name, values, codes)
-    )
+    return of_text(column, codes, spellings) if values is None else of_numbers(column.name, values, codes)
 
 
 def exact(column: Field) -> NDArray[Any]:
@@ -73,9 +73,27 @@ def _own_codes(values: NDArray[Any]) -> Groups | None:
     return Groups(values, size) if size <= len(start) and np.bincount(start, minlength=size).all() else None
 
 
-def of_text(name: str, codes: Ints, spellings: Arrow) -> Column:
+def of_text(column: Field, codes: Ints, spellings: Arrow) -> Column:
     ranks, distinct = ranked(spellings)
-    return Column(name, ranks[codes], np.array(distinct.to_pylist(), object))
+    text = Column(column.name, ranks[codes], np.array(distinct.to_pylist(), object))
+    if not column.origin.typed and len(distinct) <= _TYPED_BY_HAND:
+        _refuse_slips(column, text)
+    return text
+
+
+def _refuse_slips(column: Field, text: Column) -> None:
+    """A rare WAIT or "wait." beside a common "wait" would count as another action or state."""
+    alike: dict[str, list[int]] = {}
+    for code, label in enumerate(labels_of(text)):
+        alike.setdefault(unicodedata.normalize("NFKC", label).casefold().rstrip("."), []).append(code)
+    for codes in (codes for word, codes in alike.items() if len(codes) > 1 and len(word) > 2):
+        counts = np.bincount(text.values)[codes]
+        if 2 * counts.min() <= counts.max():
+            usual = quoted(labels_of(text)[codes[counts.argmax()]])
+            column.refuse(
+                text.values == codes[counts.argmin()],
+                f"is nearly {usual}. Spell them alike, or name them clearly apart if they differ.",
+            )
 
 
 def ranked(spellings: Arrow) -> tuple[Ints, Arrow]:
@@ -93,7 +111,7 @@ def ranked(spellings: Arrow) -> tuple[Ints, Arrow]:
 
 def spelled_integers(spellings: Arrow) -> Ints | None:
     """The integers that all spellings are, unless leading zeros tell some apart, as in 007 and 7."""
-    if not matches(spellings, r"-?\d{1,18}(\.0*)?").all():
+    if not matches(spellings, r"-?(\d{1,18}|[1-8]\d{18})(\.0*)?").all():  # within 64 bits
         return None
     digits = pc.replace_substring_regex(spellings, r"\.0*$", "")
     values = to_numpy(digits.cast(pa.int64()))

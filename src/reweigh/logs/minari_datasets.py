@@ -36,7 +36,7 @@ def _damaged(name: str, error: Exception) -> InputError:
 def open_minari(dataset: Any, name: str) -> Sheet:
     from gymnasium import spaces
 
-    if not len(dataset):
+    if not len(dataset) or not dataset.total_steps:
         raise InputError(f"{name}: the dataset is empty. Record at least one episode.")
     limits.ROWS.check(dataset.total_steps, name)
     parts: dict[str, list[NDArray[Any]]] = {}
@@ -65,8 +65,8 @@ def open_minari(dataset: Any, name: str) -> Sheet:
         for header, cells in _infos(episode.infos or {}, steps):
             found.setdefault(header, cells)
         for header, cells in found.items():
-            # Blanks stand in for an info that some episodes lack, and are refused if it is used.
             parts.setdefault(header, []).append(np.asarray(cells))
+        # Blanks stand in for an info that some episodes lack, and are refused if it is used.
         for header, pieces in parts.items():
             if header not in found:
                 pieces.append(np.full(steps, np.nan))
@@ -88,7 +88,7 @@ def open_minari(dataset: Any, name: str) -> Sheet:
 
 def _episodes(dataset: Any, name: str) -> Iterator[Any]:
     try:
-        yield from dataset.iterate_episodes()
+        yield from (episode for episode in dataset.iterate_episodes() if len(episode.rewards))
     except _UNREADABLE as error:
         raise _damaged(name, error) from None
 
@@ -98,8 +98,8 @@ def _leaves(header: str, space: Any, values: Any, name: str) -> Iterator[tuple[s
     from gymnasium import spaces
 
     if isinstance(space, spaces.Dict | spaces.Tuple):
-        for key in space.spaces if isinstance(space, spaces.Dict) else range(len(space)):
-            yield from _leaves(f"{header}_{key}", space[key], values[key], name)
+        for key, inner in space.items() if isinstance(space, spaces.Dict) else enumerate(space):
+            yield from _leaves(f"{header}_{key}", inner, values[key], name)
         return
     limits.STATE_COLUMNS.check(int(np.prod(space.shape or ())), name)
     cells = np.asarray(values)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from reweigh.arrays import Bools, Floats, Ints
 from reweigh.logs.buffers import Arrow, is_text, matches, take, to_numpy
-from reweigh.logs.sheet import Field, Origin
+from reweigh.logs.sheet import BLANK, Field, Origin
 
 SAMPLE = 1000
 # From here on a float no longer holds every whole number.
@@ -20,6 +20,7 @@ _EXPONENT = r"(e[+-]?\d+)?%?"
 _WITH_POINT = rf"[+-]?((\d+|[1-9]\d{{0,2}}(,\d{{3}})+)(\.\d*)?|\.\d+){_EXPONENT}"
 _WITH_COMMA = rf"[+-]?((\d+|[1-9]\d{{0,2}}(\.\d{{3}})+)(,\d*)?|,\d+){_EXPONENT}"
 _WRITTEN_WITH = {".": _WITH_POINT, ",": _WITH_COMMA}
+_INVISIBLE = " \x00\u200b\ufeff"
 _TRUE = "true|t|yes|y|wahr|vrai|verdadero|1([.,]0*)?"
 _FALSE = "false|f|no|n|falsch|faux|falso|0([.,]0*)?"
 
@@ -31,8 +32,8 @@ def floats(column: Field, *, allow_minus_infinity: bool = False) -> Floats:
         suspect = not np.isfinite(values.sum())
     if suspect:
         wrong = ~np.isfinite(values) & ~(allow_minus_infinity & (values == -np.inf))
-        if isinstance(column.cells, np.ndarray):
-            column.refuse_blank(np.isnan(values))
+        if (missing := np.isnan(values)).any():
+            raise column.error(int(missing.argmax()), BLANK.replace("blank", "blank or NaN"))
         column.refuse(wrong, "is not a finite number. Correct it, or remove the whole episode.")
     return values
 
@@ -71,7 +72,7 @@ def unchecked(column: Field) -> NDArray[Any]:
         return matches(spellings, "true")[codes]
     text = tidied(spellings)
     infinite = matches(text, "[+-]?inf(inity)?")
-    cure = "is not a number. Correct it, or remove the row if it is no step of an episode."
+    cure = "is not a number. Write a plain number, or remove the row if it holds units or totals."
     column.refuse(~(is_numeral(text, ".,") | infinite)[codes], cure)
     return parse(column, codes, text)[codes]
 
@@ -87,15 +88,16 @@ def plainly_written(column: Field) -> NDArray[Any] | None:
             values = to_numpy(cells.cast(kind))
         except pa.ArrowInvalid:
             continue
-        return None if kind == pa.float64() and "," in decimal_marks(column.origin) else values
+        return None if kind == pa.float64() and decimal_marks(column.origin) == {","} else values
     return None
 
 
 def encode(column: Field) -> tuple[Ints, Arrow]:
     """Each row's position among the spellings that occur, and those spellings without surrounding spaces."""
-    cells = pa.chunked_array([column.cells]) if isinstance(column.cells, pa.Array) else column.cells
+    cells: Arrow = pa.chunked_array([column.cells]) if isinstance(column.cells, pa.Array) else column.cells
     categorical = pa.types.is_dictionary(cells.type)
-    chunks = (cells.unify_dictionaries() if categorical else pc.dictionary_encode(cells)).chunks
+    encoded = cells.unify_dictionaries() if categorical else cells.cast(pa.large_string()).dictionary_encode()
+    chunks = encoded.chunks
     codes = to_numpy(pa.chunked_array([chunk.indices for chunk in chunks]))
     spellings = chunks[-1].dictionary
     if categorical:
@@ -103,7 +105,7 @@ def encode(column: Field) -> tuple[Ints, Arrow]:
         used[codes] = True
         if not used.all():
             codes, spellings = (np.cumsum(used) - 1)[codes], take(spellings, np.flatnonzero(used))
-    spellings = pc.utf8_trim_whitespace(spellings.cast(pa.large_string()))
+    spellings = pc.utf8_trim_whitespace(pc.utf8_trim(spellings.cast(pa.large_string()), _INVISIBLE))
     if (blank := ~matches(spellings, "(?s).+")).any():
         column.refuse_blank(blank[codes])
     return codes, spellings
@@ -128,7 +130,7 @@ def parse(column: Field, codes: Ints, text: Arrow) -> Floats:
     if says_point.any() and says_comma.any():
         rarer = min(says_point[codes], says_comma[codes], key=np.count_nonzero)
         column.refuse(rarer, "has another decimal mark than the rest of the column. Use one throughout.")
-    uses_comma = says_comma.any() or (not says_point.any() and "," in decimal_marks(column.origin))
+    uses_comma = says_comma.any() or (not says_point.any() and decimal_marks(column.origin) == {","})
     mark, thousands = (",", ".") if uses_comma else (".", ",")
     grouped = to_numpy(pc.match_substring(text, thousands))
     if grouped.any() and not (grouped & (point != comma)).any():

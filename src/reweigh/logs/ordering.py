@@ -60,7 +60,7 @@ def _changes(episode: Field) -> Bools:
     cells: Arrow = episode.cells
     if is_text(cells):
         return to_numpy(pc.not_equal(cells[1:], cells[:-1]))
-    return np.diff(numerals.encode(episode)[0]) != 0
+    return np.diff(numerals.encode(episode)[0]).astype(bool)
 
 
 def _episode_numbers(episode: Field) -> Groups:
@@ -92,8 +92,8 @@ def _refuse_steps(episode: Field, step: Field, codes: Ints, steps: Ints, layout:
     if steps[row] < expected[at]:
         raise step.error(
             row,
-            f"episode {name} has step {steps[row]} twice; the other is at {step.origin.locate(order[at - 1])}. "
-            "Remove the repeated row, or give each episode its own label.",
+            f"episode {name} has step {steps[row]} twice; the other is at "
+            f"{step.origin.locate(order[at - 1])}. Remove one, or give each episode its own label.",
         )
     raise step.error(
         row,

@@ -55,7 +55,9 @@ def open_parquet(path: Path, name: str) -> Sheet:
         wanted = [names[at] for at in positions]
         by_column = [list(parts) for parts in zip(*(pieces(file, wanted) for file in files), strict=True)]
         # Each column's pieces are released as soon as they are joined.
-        return [_joined(by_column.pop(0), column, name) for column in wanted]
+        columns = [_joined(by_column.pop(0), column, name) for column in wanted]
+        pa.default_memory_pool().release_unused()
+        return columns
 
     return Sheet(Origin(name, locate), names, read)
 

@@ -46,8 +46,8 @@ def action_names(policy: Policy, action: Column) -> labels.Labels:
         return np.arange(width)
     if width != len(logged):
         raise InputError(
-            f"{policy.source}: it returned {width} probabilities a state, but the log has {len(logged)} actions. "
-            "Return a DataFrame with the actions as its columns."
+            f"{policy.source}: it returned {width} probabilities a state, but the log has {len(logged)} "
+            "actions. Return a DataFrame with the actions as its columns."
         )
     return logged
 

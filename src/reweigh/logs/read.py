@@ -57,8 +57,8 @@ def _named_targets(target: object) -> dict[str, object]:
     for name, form in pairs or [("target", None)]:
         if not (form is None or is_table(form) or callable(form) or hasattr(form, "fit")):
             raise InputError(
-                f"target '{name}': a {type(form).__name__} is not a policy. Pass a table of state, action and "
-                "prob, 'column:NAME', a function or a fitted classifier."
+                f"target '{name}': a {type(form).__name__} is not a policy. Pass a table of state, action "
+                "and prob, 'column:NAME', a function or a fitted classifier."
             )
         candidates = (name if number == 1 else f"{name}_{number}" for number in range(1, len(pairs) + 2))
         named[next(candidate for candidate in candidates if candidate not in named)] = form
@@ -89,9 +89,6 @@ def _load(
         extra[COLUMN_PREFIX + name] = found
         headers.taken.update(found)
     own_target = any(form is None for form in targets.values())
-    if own_target:
-        # The log's own target may be listed a second time by its column's name.
-        headers.taken -= {at for at in headers.taken if headers.keys[at] == "targetprob"}
     roles = assign_roles(headers, mapping, targets=own_target) | extra
     if own_target:
         require_target(headers, roles)

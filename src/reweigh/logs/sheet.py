@@ -21,7 +21,7 @@ BLANK = "the cell is blank. Fill it in, or remove the whole episode."
 
 @dataclass
 class Origin:
-    """A source. `typed` says that it tells text from numbers; `locate` words a row's position as its user would."""
+    """A source. `locate` names a row as its user would. A `typed` source tells text from numbers."""
 
     name: str
     locate: Callable[[int], str]
@@ -37,7 +37,7 @@ class Origin:
 
 @dataclass(frozen=True)
 class Field:
-    """One column under its user's name, in the source's row order. `rows` says which, if it holds only some."""
+    """One column under its user's name. If it holds only some of the source's rows, `rows` says which."""
 
     name: str
     cells: Cells

@@ -114,10 +114,14 @@ def _open_frame(frame: Any, name: str) -> Sheet:
 
 
 def _cells(series: Any) -> Cells:
-    if isinstance(series.dtype, np.dtype) and series.dtype.kind in "biuf":
+    plain = isinstance(series.dtype, np.dtype) or _is_instance(series.dtype, "pandas", "SparseDtype")
+    if plain and series.dtype.kind in "biuf":
         values = series.to_numpy().view()
         values.flags.writeable = False
         return values.astype(values.dtype.newbyteorder("="), copy=False)
+    if series.dtype == "category" and series.dtype.categories.dtype.kind not in "biuf":
+        # Bins from pandas.cut, for one, are no Arrow labels.
+        return from_objects(series.map(str, na_action="ignore").astype("category"))
     if series.dtype == object and len(series) and getattr(series.array[0], "ndim", 0) > 1:
         return from_objects([np.ravel(cell) for cell in series])
     return from_objects(series)

@@ -2,7 +2,9 @@
 
 import csv
 import glob
+import gzip
 import re
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -24,6 +26,10 @@ from reweigh.logs.sheet import Cells, Origin, Sheet
 # The header is looked for in this many rows.
 _TOP = 100
 _BATCH_ROWS = 2**17
+_UNSPLIT = (
+    "it can't be split into rows and columns. Look for an unclosed quote or for mixed line ends, "
+    "and save the file as UTF-8 CSV."
+)
 
 
 def open_delimited(path: Path, name: str, expected: Sequence[str]) -> Sheet:
@@ -56,13 +62,28 @@ def _delimited_batches(path: Path, name: str) -> Iterator[Arrow]:
                 quotechar='"',
                 escapechar='"',
                 hive_partitioning=False,
-                compression=compression(path) or "none",
+                compression="gzip" if compression(path) else "none",
             )
             # Older DuckDB has only the second name, and newer warns about it.
             reader = getattr(relation, "to_arrow_reader", None) or relation.fetch_arrow_reader
             yield from reader(_BATCH_ROWS)
-    except (duckdb.Error, OSError, pa.ArrowException, UnicodeError) as error:
+        if _last_quote_opens_a_line(path):
+            raise InputError(f"{name}: {_UNSPLIT}")
+    except (duckdb.Error, OSError, EOFError, pa.ArrowException, UnicodeError) as error:
         raise _unreadable(name, error) from None
+
+
+def _last_quote_opens_a_line(path: Path) -> bool:
+    """DuckDB passes in silence over everything after a quote that starts a line and is never closed."""
+    quotes, around_last = 0, b""
+    with gzip.open(path) if compression(path) else path.open("rb") as file:
+        while block := file.read(2**20) + file.readline():
+            if b'"' in block and (at := (block := block.replace(b'""', b"")).rfind(b'"')) >= 0:
+                quotes += block.count(b'"')
+                around_last = block[block.rfind(b"\n", 0, at) + 1 : at + 2]
+    # Before a separator, the quote may instead close a cell that ends with a line break.
+    opening = re.fullmatch(rb' *"([^,;\t|\r\n])?.?', around_last, re.DOTALL)
+    return opening is not None and around_last.count(b'"') == 1 and bool(opening[1] or quotes % 2)
 
 
 def _unreadable(name: str, error: Exception) -> InputError:
@@ -73,18 +94,15 @@ def _unreadable(name: str, error: Exception) -> InputError:
         return InputError(f"{place}: the text is not UTF-8. Save the file as UTF-8 ('CSV UTF-8' in Excel).")
     if "Expected Number of Columns" in text:
         return InputError(f"{place}: {_uneven('more')}")
-    if "gzip" in text.splitlines()[0].lower():
+    if isinstance(error, EOFError) or "gzip" in text.partition("\n")[0].lower():
         return InputError(f"{name}: it is not a complete gzip file. Export it again.")
-    return InputError(
-        f"{place}: it can't be split into rows and columns. Look for an unclosed quote or for mixed line ends, "
-        "and save the file as UTF-8 CSV."
-    )
+    return InputError(f"{place}: {_UNSPLIT}")
 
 
 def _uneven(how: str) -> str:
     return (
-        f"the row has {how} cells than the header. Give it one for each column, and put quotes around "
-        "cells that contain the separator."
+        f"the row has {how} cells than the header. Give it one for each column, put quotes around "
+        "cells that contain the separator, and close every quote."
     )
 
 
@@ -96,7 +114,9 @@ def open_workbook(path: Path, name: str, expected: Sequence[str]) -> Sheet:
         with path.open("rb") as file:
             book = CalamineWorkbook.from_filelike(file)
         for title in book.sheet_names:
-            rows = book.get_sheet_by_name(title).to_python(skip_empty_area=False)
+            # The warning asks for an option about merged cells that older versions lack.
+            with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+                rows = book.get_sheet_by_name(title).to_python(skip_empty_area=False)
             columns = [
                 pa.array(list(map(_cell_text, cells)), pa.string()) for cells in zip(*rows, strict=True)
             ]
@@ -113,7 +133,7 @@ def open_workbook(path: Path, name: str, expected: Sequence[str]) -> Sheet:
     best = [pair for pair, score in zip(grids, scores, strict=True) if score == max(scores)]
     if len(best) > 1 and max(scores) > 1:
         raise InputError(
-            f"{name}: sheets '{best[0][0]}' and '{best[1][0]}' both have the columns. Keep the one to be read."
+            f"{name}: sheets '{best[0][0]}' and '{best[1][0]}' both have the columns. Keep only one."
         )
     return best[0][1].sheet(expected)
 
@@ -123,8 +143,9 @@ def _cell_text(cell: object) -> str:
 
 
 def _top(batch: Arrow) -> list[list[str]]:
+    """The first rows, each with as many cells as it was written with."""
     columns = [column[:_TOP].to_pylist() for column in batch.columns]
-    return [[(cell or "").strip() for cell in row] for row in zip(*columns, strict=True)]
+    return [[cell.strip() for cell in row if cell is not None] for row in zip(*columns, strict=True)]
 
 
 @dataclass
@@ -148,7 +169,8 @@ class _Grid:
         filled = [sum(map(bool, row)) for row in self.top]
         if not max(filled):
             raise InputError(f"{self.name}: the file is empty. Export it again.")
-        header = next((at for at, score in enumerate(scores) if score >= 2), filled.index(max(filled)))
+        first_full = next(at for at, count in enumerate(filled) if 2 * count > max(filled))
+        header = next((at for at, score in enumerate(scores) if score >= 2), first_full)
         # A row of group names, such as "State" and "Action", may stand right above the real header.
         while header + 1 < len(scores) and scores[header + 1] > scores[header] > 0:
             header += 1
@@ -159,7 +181,8 @@ class _Grid:
                     record, "this looks like data, but stands above the header. Move the header up."
                 )
         names = self.top[header]
-        names = names[: max(at for at, cell in enumerate(names) if cell) + 1]
+        if self.text_file is not None and len(names) == 1:
+            raise InputError(f"{self.name}: {_UNSPLIT} Separate cells with commas, semicolons or tabs.")
         skipped = list(range(header + 1))
 
         def locate(row: int) -> str:
@@ -167,9 +190,9 @@ class _Grid:
             return f"row {self.row_number(row + int(np.searchsorted(rows_before, row, 'right')))}"
 
         origin = Origin(self.name, locate, typed=False)
-        return Sheet(origin, names, lambda positions: self.read(positions, len(names), skipped))
+        return Sheet(origin, names, lambda positions: self.read(positions, names, skipped))
 
-    def read(self, positions: list[int], width: int, skipped: list[int]) -> list[Cells]:
+    def read(self, positions: list[int], names: list[str], skipped: list[int]) -> list[Cells]:
         """The rows below the header that hold anything. The others are added to `skipped`."""
         columns: list[list[Arrow]] = [[] for _ in positions]
         start, above = 0, len(skipped)
@@ -179,20 +202,25 @@ class _Grid:
             limits.ROWS.check(start - above, self.name)
             empty = _empty_rows(batch, positions[0])
             if self.text_file is not None:
-                self.refuse_uneven_rows(batch, width, empty, first)
+                self.refuse_uneven_rows(batch, names, empty, first)
             skipped += (np.flatnonzero(empty) + first).tolist()
             kept = batch.select(positions)
             kept = take(kept, np.flatnonzero(~empty)) if empty.any() else kept
             for chunks, cells in zip(columns, kept.columns, strict=True):
                 chunks.append(cells)
-        return [pa.chunked_array(chunks).cast(pa.large_string()) for chunks in columns]
+        return [pa.chunked_array(chunks) for chunks in columns]
 
-    def refuse_uneven_rows(self, batch: Arrow, width: int, empty: Bools, first: int) -> None:
+    def refuse_uneven_rows(self, batch: Arrow, names: list[str], empty: Bools, first: int) -> None:
         """A cell too few or too many shifts the others into the wrong columns."""
-        short = to_numpy(pc.is_null(batch.column(width - 1))) & ~empty
+        padded = to_numpy(pc.is_null(batch.column(len(names) - 1)))
+        # An unclosed quote swallows the rest of the file, and leaves only padding in its place.
+        if len(batch) and padded[-1] and empty[-1] and not batch.column(0)[-1].as_py():
+            raise self.error(first + len(batch) - 1, _UNSPLIT)
+        short = padded & ~empty
         long = np.zeros(len(batch), bool)
-        for column in batch.columns[width:]:
-            long |= _filled(column)
+        for column in batch.columns[len(names) :]:
+            # Where every line ends with a separator, a shifted row's extra cell is the empty one.
+            long |= _filled(column) if names[-1] else to_numpy(pc.is_valid(column)) & ~empty
         if (uneven := np.flatnonzero(short | long)).size:
             raise self.error(first + int(uneven[0]), _uneven("fewer" if short[uneven[0]] else "more"))
 

@@ -32,7 +32,7 @@ def from_columns(fields: Mapping[str, Sequence[Field]]) -> Policy:
     if "target_mean" in fields:
         if by_action:
             raise origin.error(
-                "target_mean makes the action continuous, and target_prob_<action> makes it discrete. Remove one."
+                "target_mean makes the action continuous, and target_prob_<action> discrete. Remove one."
             )
         return Policy("target_mean and target_std", _normal(fields), logged)
     if by_action:

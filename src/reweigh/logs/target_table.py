@@ -53,14 +53,14 @@ def from_table(
         row = int(table_states.first()[group])
         return prob.error(row, f"the probabilities for {state_at(row)} {problem}")
 
-    probs = probabilities.normalised(probs, np.bincount(table_states.codes), error)
-    return Policy(sheet.origin.name, Choices(probs, index, names))
+    whole = probabilities.normalised(probs, np.bincount(table_states.codes), error)
+    return Policy(sheet.origin.name, Choices(whole, index, names))
 
 
 def _read(
     sheet: Sheet, state: Sequence[Field], action: Sequence[Field]
 ) -> tuple[dict[int, Field], list[Field], Field]:
-    """The table's state columns by their position in the log's state, its action columns, and its probabilities."""
+    """The table's state columns, keyed by position in the log's state; its actions; its probabilities."""
     headers = Headers(sheet)
     layout = "A target table has the columns state, action and prob."
     prob = next(filter(None, map(headers.standard, _PROB_NAMES)), None)
@@ -78,7 +78,9 @@ def _read(
         if at not in headers.taken
     }
     headers.taken.update(by_name.values())
-    standard = headers.standard("state")
+    standard = [at for at in headers.standard("state") if at not in headers.taken]
+    if state and headers.free() and not (standard or by_name):
+        raise headers.missing("state", layout)
     loaded = sheet.load({*prob, *actions, *by_name.values(), *standard})
     keys = {place: loaded[at][0] for place, at in by_name.items()}
     if standard:
@@ -91,7 +93,7 @@ def _read(
             )
             raise sheet.origin.error(
                 f"its state is {listed(part.name for part in (*keys.values(), *parts))}, but {theirs}. "
-                "Name the table's state columns as the log does, or choose the log's with --column state=NAME."
+                "Name its state columns as the log does, or choose the log's with --column state=NAME."
             )
         keys = dict(enumerate(parts))
     return keys, [part for at in actions for part in loaded[at]], loaded[prob[0]][0]

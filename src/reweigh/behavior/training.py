@@ -42,7 +42,7 @@ SMALL_LOG_ROWS = 2_000
 # Adam moves a parameter by at most its rate in an update, which would be too slow for log σ itself.
 LOG_STD_SCALE = 10.0
 # The softmax solver stops after visiting about this many rows, and keeps up to this many activations.
-SOLVER_ROWS = 50_000_000
+SOLVER_ROWS = 10_000_000
 SOLVER_CACHE = 20_000_000
 
 
@@ -146,7 +146,7 @@ class Objective:
 
     def _std(self) -> Floats:
         np.maximum(self._spread, self._least_spread, out=self._spread)
-        return np.exp(LOG_STD_SCALE * self._spread)
+        return np.asarray(np.exp(LOG_STD_SCALE * self._spread))
 
 
 def _check(rows: int, hidden_layers: int, stopping: str, validation: Examples | None) -> None:

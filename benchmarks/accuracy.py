@@ -43,10 +43,7 @@ def measure(name: tuple[str, int], trials: int, episodes: int) -> dict[str, Any]
             continue
         lower, upper = found.uncertain.interval()
         errors.append(
-            [
-                estimate.value - truth
-                for estimate in (found.estimate, ris.estimate(sample), weighted.estimate(sample))
-            ]
+            [estimate.value - truth for estimate in (found.estimate, ris.estimate(sample), weighted.estimate(sample))]
         )
         covered.append(lower <= truth <= upper)
         direct.append(found.estimate.chosen == "dm")
@@ -71,9 +68,7 @@ def main() -> None:
     options = parser.parse_args()
     names = [(kind, options.first + index) for kind in options.kinds for index in range(options.problems)]
     with ProcessPoolExecutor(options.cores) as pool:
-        table = pd.DataFrame(
-            pool.map(partial(measure, trials=options.trials, episodes=options.episodes), names)
-        )
+        table = pd.DataFrame(pool.map(partial(measure, trials=options.trials, episodes=options.episodes), names))
     print(table.round(3).to_string(index=False))
     for kind, rows in [*table.groupby("kind", sort=False), ("all", table)]:
         logs, coverage = np.log(rows["ratio"]), rows["coverage"]

@@ -33,9 +33,7 @@ def _tabular(rng: np.random.Generator, hidden: int) -> TabularDomain:
     states = shown * hidden
     horizon, shift = _horizon_and_shift(rng)
     transition = np.zeros((states + 1, actions, states + 1))
-    transition[:, :, :states] = rng.dirichlet(
-        np.full(states, rng.choice([1, 3]) / states), (states + 1, actions)
-    )
+    transition[:, :, :states] = rng.dirichlet(np.full(states, rng.choice([1, 3]) / states), (states + 1, actions))
     ending = rng.uniform(0, rng.choice([0, 0.25]), (states + 1, actions))
     transition *= 1 - ending[:, :, None]
     transition[:, :, states] = ending
@@ -109,9 +107,7 @@ class Continuous:
                 actions = acting + 0.6 * rng.standard_normal(acting.shape)
             mixed = np.hstack([states, actions]) @ self.payoff
             reward = np.cos(mixed[:, 0]) + mixed[:, 1] - 0.3 * np.abs(mixed[:, 2])
-            steps.append(
-                (states, actions, logger, target, reward + self.noise * rng.standard_normal(episodes))
-            )
+            steps.append((states, actions, logger, target, reward + self.noise * rng.standard_normal(episodes)))
             states = 0.6 * states + 0.5 * np.tanh(states @ self.drift) + np.tanh(actions) @ self.control
             states += self.noise * rng.standard_normal(states.shape)
         states, actions, logger, target, reward = (

@@ -44,9 +44,7 @@ def evaluate(
     if not (isinstance(gamma, Real) and 0 <= gamma <= 1):
         raise InputError(f"gamma must be a number from 0 to 1, not {gamma!r}.")
     if estimator in catalog.STUDY_ESTIMATORS:
-        raise InputError(
-            f"The estimator '{estimator}' needs a simulator, so only the study has it. Use auto."
-        )
+        raise InputError(f"The estimator '{estimator}' needs a simulator, so only the study has it. Use auto.")
     behavior = None if isinstance(behavior, str) and behavior == "auto" else behavior
     method, unused = Method(
         estimator, behavior, history, degree, hidden_layers, stopping, value_model, clip
@@ -79,7 +77,7 @@ def _not_applicable(setting: str, method: Method) -> str:
     if not takers:
         takers = [name for name, entry in catalog.BEHAVIORS.items() if setting in entry.settings]
         role, chosen = "behavior", method.behavior
-    return f"{setting} does not apply to the {role} '{chosen}'. Leave it out, or choose the {role} from: {', '.join(takers)}."
+    return f"{setting} does not apply to the {role} '{chosen}'. Leave it out, or choose from: {', '.join(takers)}."
 
 
 def _with_objects(plan: dict[str, Any], log: Log) -> dict[str, Any]:

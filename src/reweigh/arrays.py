@@ -56,7 +56,7 @@ def cross(parts: Iterable[Groups]) -> Groups:
     return joint
 
 
-def ratio(numerator: NDArray[Any], denominator: NDArray[Any], otherwise: Floats | float = 0.0) -> Floats:
+def ratio(numerator: NDArray[Any], denominator: NDArray[Any] | int, otherwise: Floats | float = 0.0) -> Floats:
     """`numerator / denominator`, and `otherwise` for an empty group."""
     result = np.empty(np.broadcast_shapes(np.shape(numerator), np.shape(denominator)))
     result[...] = otherwise

@@ -88,8 +88,6 @@ def _column_mapping(pairs: list[str]) -> dict[str, str]:
     for pair in pairs:
         ours, equals, yours = pair.partition("=")
         if not equals:
-            raise InputError(
-                f"--column takes OURS=YOURS, such as reward=click, not '{pair}'. Put the log before it."
-            )
+            raise InputError(f"--column takes OURS=YOURS, such as reward=click, not '{pair}'. Put the log before it.")
         mapping[ours] = f"{mapping[ours]},{yours}" if ours in mapping else yours
     return mapping

@@ -67,22 +67,14 @@ def check_logger(log: Log, propensities: Propensities | None) -> LoggerChecks:
                     "Check how they were recorded."
                 )
     except NoEstimate:
-        checks.warnings.append(
-            "The log is too small or too regular to check the behavior model on. Log more episodes."
-        )
+        checks.warnings.append("The log is too small or too regular to check the behavior model on. Log more episodes.")
     if (checks.calibration_error or 0) > 0.03:
         checks.warnings.append(
-            f"The behavior model is miscalibrated: its held-out probabilities are off by {checks.calibration_error:.2f} "
-            "on average. Try another model or history, or log more episodes."
+            "The behavior model is miscalibrated: on average its held-out probabilities are off by "
+            f"{checks.calibration_error:.2f}. Try another model or history, or log more episodes."
         )
     known, fit = checks.logged_likelihood, checks.held_out_likelihood
-    if (
-        checks.logged_agree
-        and not propensities.reason
-        and known is not None
-        and fit is not None
-        and known > fit + 0.05
-    ):
+    if checks.logged_agree and not propensities.reason and known is not None and fit is not None and known > fit + 0.05:
         checks.warnings.append(
             "The logged probabilities predict the actions better than the fitted model, so the logger may have seen "
             "something that the model does not. Use the behavior logged or auto."
@@ -103,12 +95,8 @@ def _simple_model(log: Log) -> Floats:
 def _check_episodes(log: Log, checks: LoggerChecks) -> None:
     layout = log.layout
     if layout.episodes < _FEW_EPISODES:
-        checks.warnings.append(
-            f"With only {layout.episodes} episodes the interval is rough. Log more of them."
-        )
-    early = (
-        0 if log.truncated is None else np.count_nonzero(log.truncated & (layout.lengths < layout.longest))
-    )
+        checks.warnings.append(f"With only {layout.episodes} episodes the interval is rough. Log more of them.")
+    early = 0 if log.truncated is None else np.count_nonzero(log.truncated & (layout.lengths < layout.longest))
     if early:
         checks.warnings.append(
             f"{early:,} episodes were cut short before step {layout.longest:,}, and the value counts rewards only up "
@@ -125,9 +113,7 @@ def check_target(sample: Sample, assessment: Assessment) -> list[str]:
             cause = f"The target puts {found.unseen:.2%} of its probability on actions that the log never shows{where}."
         else:
             cause = "The weights average well below 1, so the log lacks episodes that the target would often have."
-        allowance = (
-            f" The interval allows for {assessment.missing:.1%} of its episodes having any logged return."
-        )
+        allowance = f" The interval allows for {assessment.missing:.1%} of its episodes having any logged return."
         warnings.append(
             f"{cause}{allowance * (assessment.missing >= 0.0005)} Log those cases, or move the target toward the logger."
         )
@@ -143,7 +129,5 @@ def check_target(sample: Sample, assessment: Assessment) -> list[str]:
                 f"The weights average {mean:.3g} and should average 1. Use a normalised estimator, or auto."
             )
     if sample.clip is not None:
-        warnings.append(
-            "Clipping biases the estimate, and the interval covers only part of that. Compare with no clip."
-        )
+        warnings.append("Clipping adds a bias that the interval may not cover. Compare with no clip.")
     return warnings

@@ -77,7 +77,8 @@ class Log:
 
     `action` is one column with labels (discrete) or one column of numbers for each dimension (continuous).
     `truncated` says of each episode whether it was cut short, where the log tells.
-    `copies` says how many identical episodes each one stands for, where duplicates were merged.
+    `copies` says how many identical episodes each one stands for, where duplicates were merged. Only
+    the importance-sampling values and `counts` heed it, so the study merges for those alone.
     """
 
     layout: Layout
@@ -115,9 +116,7 @@ class Log:
         """Rows grouped by their whole state. A log without state columns has one state."""
         if "states" not in self.derived:
             parts = (factorize(column.values) for column in self.state)
-            self.derived["states"] = (
-                cross(parts) if self.state else Groups(np.zeros(self.layout.rows, int), 1)
-            )
+            self.derived["states"] = cross(parts) if self.state else Groups(np.zeros(self.layout.rows, int), 1)
         states: Groups = self.derived["states"]
         return states
 
@@ -132,17 +131,13 @@ class Log:
     def returns(self, gamma: float) -> Floats:
         """Each episode's discounted return."""
         chunks = self.layout.chunks
-        return np.concatenate(
-            [part.total(part.discounted(self.reward[rows], gamma)) for _, rows, part in chunks]
-        )
+        return np.concatenate([part.total(part.discounted(self.reward[rows], gamma)) for _, rows, part in chunks])
 
     def describe_state(self, row: int) -> str:
-        return (
-            ", ".join(str(column.decoded(np.array([row]))[0]) for column in self.state) or "(the only state)"
-        )
+        return ", ".join(str(column.decoded(np.array([row]))[0]) for column in self.state) or "(the only state)"
 
-    def take(self, episodes: Ints | slice, *, copies: bool = True) -> "Log":
-        """The chosen episodes, with their copies or once each. A slice must have step 1, and shares this log's memory."""
+    def take(self, episodes: Ints | slice) -> "Log":
+        """The chosen episodes. A slice must have step 1, and shares this log's memory."""
         rows: Rows
         if isinstance(episodes, slice):
             rows = slice(self.layout.starts[episodes][0], self.layout.lasts[episodes][-1] + 1)
@@ -156,5 +151,5 @@ class Log:
             tuple(target.take(rows) for target in self.targets),
             None if self.behavior_logprob is None else self.behavior_logprob[rows],
             None if self.truncated is None else self.truncated[episodes],
-            self.copies[episodes] if copies and self.copies is not None else None,
+            None if self.copies is None else self.copies[episodes],
         )

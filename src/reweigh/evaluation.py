@@ -35,9 +35,7 @@ def evaluate_log(
         try:
             # Only the assessment can tell that an automatic choice must decline.
             assessment = recipe.assess(sample, progress) if interval or recipe.may_decline else None
-            result = _described(
-                sample, estimator, assessment.estimate if assessment else recipe.estimate(sample)
-            )
+            result = _described(sample, estimator, assessment.estimate if assessment else recipe.estimate(sample))
         except NoEstimate as reason:
             declined[sample.target.name] = str(reason)
             continue
@@ -47,23 +45,18 @@ def evaluate_log(
             assessment = assessment._replace(estimate=Estimate(result.value))
         found.append((replace(result, profile=_profile(sample) if profile else None), assessment))
     if not found:
-        raise NoEstimate(
-            " ".join(f"{name}: {why}" if len(declined) > 1 else why for name, why in declined.items())
-        )
+        raise NoEstimate(" ".join(f"{name}: {why}" if len(declined) > 1 else why for name, why in declined.items()))
 
     found.sort(key=lambda both: -both[0].value)
     ranked, best = [result for result, _ in found], found[0][1]
     for rank, (result, assessment) in enumerate(found[1:], start=1):
         if best is not None and assessment is not None:
             ranked[rank] = replace(result, versus_best=_interval(assessment.uncertain.minus(best.uncertain)))
-    named = [
-        f"{result.target}: " * (len(log.targets) > 1) + text for result in ranked for text in result.warnings
-    ]
+    named = [f"{result.target}: " * (len(log.targets) > 1) + text for result in ranked for text in result.warnings]
     named += [f"{name}: no estimate. {why}" for name, why in declined.items()]
     return Result(
-        **vars(ranked[0]) | {"warnings": checks.warnings + named},
-        **{name: value for name, value in vars(checks).items() if name != "warnings"},
-        behavior=propensities and propensities.name,
+        **vars(ranked[0]) | vars(replace(checks, warnings=checks.warnings + named)),
+        behavior=propensities.name if propensities else None,
         history=propensities.history if propensities else 0,
         behavior_reason=propensities.reason if propensities else "",
         episodes=log.episodes,
@@ -135,7 +128,5 @@ def _assumptions(propensities: Propensities | None, estimators: set[str]) -> lis
             "the estimate is biased, and no check on this log can reveal that."
         )
     if estimators & {"dm", "mis"}:
-        assumptions.append(
-            "The model of states is right. The interval covers its sampling error, and not its bias."
-        )
+        assumptions.append("The model of states is right. The interval covers its sampling error, and not its bias.")
     return assumptions

@@ -91,9 +91,7 @@ class Encoder:
                 out *= begun
         return result.T
 
-    def chunks(
-        self, log: Log, *, intercept: bool = False, outputs: int = 1
-    ) -> Iterator[tuple[slice, Floats]]:
+    def chunks(self, log: Log, *, intercept: bool = False, outputs: int = 1) -> Iterator[tuple[slice, Floats]]:
         size = max(2048, _CHUNK_CELLS // (self.width + outputs))
         for start in range(0, log.layout.rows, size):
             rows = slice(start, min(start + size, log.layout.rows))

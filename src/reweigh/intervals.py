@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from reweigh.arrays import Floats, ratio
+from reweigh.arrays import Floats
 from reweigh.episodes import Log
 from reweigh.errors import NoEstimate
 from reweigh.propensities import Propensities
@@ -31,7 +31,6 @@ class Uncertain:
 
     value: float
     deviations: Floats
-    copies: Floats | None = None
     extra_variance: float = 0.0
     below: float = 0.0
     above: float = 0.0
@@ -40,7 +39,6 @@ class Uncertain:
         return Uncertain(
             self.value - other.value,
             self.deviations - other.deviations,
-            self.copies,
             self.extra_variance + other.extra_variance,
             self.below + other.above,
             self.above + other.below,
@@ -50,13 +48,12 @@ class Uncertain:
         """Student's t, with Satterthwaite's degrees of freedom: few where a few episodes carry the variance."""
         from scipy.special import stdtrit
 
-        count = len(self.deviations) if self.copies is None else float(self.copies.sum())
+        count = len(self.deviations)
         largest = float(np.abs(self.deviations).max())
-        variance, freedom = self.extra_variance, max(count - 1, 1)
+        variance, freedom = self.extra_variance, max(count - 1.0, 1.0)
         if largest > 0:
             squares = (self.deviations / largest) ** 2
-            each = squares if self.copies is None else ratio(squares, self.copies)
-            total, fourth = each.sum(), each @ (each if self.copies is None else ratio(each, self.copies))
+            total, fourth = squares.sum(), squares @ squares
             variance += largest**2 * total * count / freedom
             freedom = min(freedom, 2 / max(fourth / total**2 - 1 / count, 1e-12))
         # The last term is rounding, which is all the error that a deterministic problem has.
@@ -79,25 +76,20 @@ def bootstrap(log: Log, statistics: Callable[[Log], list[float]], progress: Prog
     """Deviations of each statistic, as rows. A large log is resampled at a smaller size, and scaled back."""
     layout = log.layout
     size = min(log.episodes, max(100, layout.episodes * _RESAMPLE_ROWS // layout.rows))
-    chances = None if log.copies is None else log.copies / log.episodes
     replicates = []
     for index in progress(range(RESAMPLES), "Refitting on resamples"):
-        chosen = stream("bootstrap", index).choice(layout.episodes, size, p=chances)
+        chosen = stream("bootstrap", index).choice(layout.episodes, size)
         try:
-            replicates.append(statistics(log.take(chosen, copies=False)))
+            replicates.append(statistics(log.take(chosen)))
         except NoEstimate as error:
             raise NoEstimate(
                 f"The estimate rests on too few episodes for an interval. In a resample: {error}"
             ) from error
     values = np.array(replicates).T
-    return np.asarray(
-        (values - values.mean(axis=1, keepdims=True)) * np.sqrt(size / log.episodes / RESAMPLES)
-    )
+    return np.asarray((values - values.mean(axis=1, keepdims=True)) * np.sqrt(size / log.episodes / RESAMPLES))
 
 
-def widened(
-    estimate: Estimate, deviations: Floats, copies: Floats | None, returns: Floats, missing: float
-) -> Uncertain:
+def widened(estimate: Estimate, deviations: Floats, returns: Floats, missing: float) -> Uncertain:
     """Allow for the `missing` share of the target's episodes, whose returns may lie anywhere in the logged range."""
     value, variance = estimate.value, float(returns.var())
     extra = estimate.unseen_variance
@@ -109,4 +101,4 @@ def widened(
     if estimate.normalised:
         lowest, highest = min(lowest, value - 2 * variance**0.5), max(highest, value + 2 * variance**0.5)
     below, above = missing * max(assumed - lowest, 0), missing * max(highest - assumed, 0)
-    return Uncertain(value, deviations, copies, extra, below, above)
+    return Uncertain(value, deviations, extra, below, above)

@@ -68,9 +68,7 @@ class Layout:
         combine.at(result, self.step, by_row)
         return result
 
-    def with_step(
-        self, combine: np.ufunc, by_row: Floats, by_step: Floats, out: Floats | None = None
-    ) -> Floats:
+    def with_step(self, combine: np.ufunc, by_row: Floats, by_step: Floats, out: Floats | None = None) -> Floats:
         """Combine each row's value with its step's."""
         out = np.empty(self.rows) if out is None else out
         if self.rectangular:

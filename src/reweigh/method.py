@@ -50,25 +50,15 @@ class Method:
         """With defaults filled in and settings that do not apply removed; and the names of those."""
         self._check_ranges()
         takes = self.entries()["estimator"].settings
-        parts = {
-            role: "auto"
-            for role in ("behavior", "value_model")
-            if role in takes and getattr(self, role) is None
-        }
+        parts = {role: "auto" for role in ("behavior", "value_model") if role in takes and getattr(self, role) is None}
         method = replace(self, **parts)  # type: ignore[arg-type]
         if "behavior" in takes:
             takes |= method.entries()["behavior"].settings
-        unused = [
-            name
-            for name, value in vars(self).items()
-            if value is not None and name not in takes | {"estimator"}
-        ]
+        unused = [name for name, value in vars(self).items() if value is not None and name not in takes | {"estimator"}]
         changes: dict[str, Any] = dict.fromkeys(unused)
         if method.behavior != "auto":
             changes |= {
-                name: value
-                for name, value in _DEFAULTS.items()
-                if name in takes and getattr(self, name) is None
+                name: value for name, value in _DEFAULTS.items() if name in takes and getattr(self, name) is None
             }
         # No history is what a source without a fit has anyway.
         return replace(method, **changes), [name for name in unused if (name, self.history) != ("history", 0)]
@@ -91,9 +81,7 @@ class Method:
         entries = self.entries()
         plan = {role: found.path or getattr(self, role) for role, found in entries.items()}
         settings = entries["behavior"].settings if "behavior" in entries else frozenset()
-        plan["behavior_name"] = (
-            self.behavior if isinstance(self.behavior, str | None) else type(self.behavior).__name__
-        )
+        plan["behavior_name"] = self.behavior if isinstance(self.behavior, str | None) else type(self.behavior).__name__
         plan["behavior_settings"] = {name: getattr(self, name) for name in sorted(settings)}
         return plan | {"clip": self.clip}
 
@@ -101,13 +89,9 @@ class Method:
         for name, (lowest, highest) in _RANGES.items():
             value = getattr(self, name)
             if value is not None and not (isinstance(value, Integral) and lowest <= int(value) <= highest):
-                raise InputError(
-                    f"{name} must be a whole number from {lowest} to {highest:,}, not {value!r}."
-                )
+                raise InputError(f"{name} must be a whole number from {lowest} to {highest:,}, not {value!r}.")
         if self.stopping not in (None, *STOPPING):
-            raise InputError(
-                f"There is no stopping rule '{self.stopping}'. {suggestion(self.stopping, STOPPING)}"
-            )
+            raise InputError(f"There is no stopping rule '{self.stopping}'. {suggestion(self.stopping, STOPPING)}")
         if self.clip is not None and not (isinstance(self.clip, Real) and 1 <= self.clip < math.inf):
             raise InputError(
                 f"clip is the largest weight allowed, so it must be a number of at least 1, not {self.clip!r}."

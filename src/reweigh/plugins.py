@@ -11,9 +11,7 @@ def load(path: str) -> Any:
     try:
         module = import_module(module_name)
     except ModuleNotFoundError as error:
-        raise InputError(
-            f"Cannot load '{path}': {error}. Install it, or put it in the working folder."
-        ) from error
+        raise InputError(f"Cannot load '{path}': {error}. Install it, or put it in the working folder.") from error
     if not hasattr(module, name):
         public = [known for known in vars(module) if not known.startswith("_")]
         raise InputError(f"Cannot load '{path}': {module_name} has no '{name}'. {suggestion(name, public)}")

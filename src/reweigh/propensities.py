@@ -55,9 +55,7 @@ def from_model(
 def checked_logprob(name: str, model: BehaviorModel, log: Log) -> Floats:
     logprob = np.asarray(model.logprob(log), dtype=float)
     if logprob.shape != (log.layout.rows,):
-        raise InputError(
-            f"The behavior model '{name}' must give one number a row, but gave shape {logprob.shape}."
-        )
+        raise InputError(f"The behavior model '{name}' must give one number a row, but gave shape {logprob.shape}.")
     used = logprob if log.row_copies is None else logprob[log.row_copies > 0]
     if not np.isfinite(used.sum()):
         raise NoEstimate(

@@ -61,14 +61,8 @@ class Recipe:
         if self.behavior_name == "auto":
             chosen: Propensities = self.behavior(log, **self.settings)
             return chosen
-        if (
-            self.automatic
-            and self.behavior_name == "counts"
-            and hardly_repeats(log, self.settings["history"])
-        ):
-            raise NoEstimate(
-                "The contexts hardly repeat, so counts cannot model the logger. Use the behavior 'auto'."
-            )
+        if self.automatic and self.behavior_name == "counts" and hardly_repeats(log, self.settings["history"]):
+            raise NoEstimate("The contexts hardly repeat, so counts cannot model the logger. Use the behavior 'auto'.")
         return fitted(self.behavior_name, self.settings["history"], self.make, log)
 
     def sample(self, log: Log, target: Target, propensities: Propensities | None) -> Sample:
@@ -80,13 +74,11 @@ class Recipe:
         result = self.estimator(sample)
         estimate = result if isinstance(result, Estimate) else Estimate(float(result))
         if not np.isfinite(estimate.value):
-            raise NoEstimate(
-                "The estimator's value is not a finite number. Use a normalised estimator, such as wpdis."
-            )
+            raise NoEstimate("The estimator's value is not a finite number. Use a normalised estimator, such as wpdis.")
         return estimate
 
     def assess(self, sample: Sample, progress: Progress = quietly) -> Assessment:
-        estimate, log = self.estimate(sample), sample.log
+        estimate = self.estimate(sample)
         found = support(sample) if sample.propensities is not None else Support(0.0, 0.0)
         missing = estimate.missing
         if missing is None:
@@ -95,21 +87,18 @@ class Recipe:
             raise NoEstimate(_too_little_overlap(missing, found))
 
         logger = mean_return(sample)
-        deviations, copies = linearised(estimate, sample.propensities), log.copies
+        deviations = linearised(estimate, sample.propensities)
         if deviations is None:
             deviations, logger_deviations = bootstrap(*self._replicate(sample), progress)
-            copies = None
         else:
             assert logger.influence is not None
             logger_deviations = logger.influence()
-        uncertain = widened(estimate, deviations, copies, sample.returns, missing)
-        return Assessment(
-            estimate, uncertain, Uncertain(logger.value, logger_deviations, copies), found, missing
-        )
+        uncertain = widened(estimate, deviations, sample.returns, missing)
+        return Assessment(estimate, uncertain, Uncertain(logger.value, logger_deviations), found, missing)
 
     def _replicate(self, sample: Sample) -> tuple[Log, Callable[[Log], list[float]]]:
         source = sample.propensities
-        carried = replace(sample.log, targets=(sample.target,), behavior_logprob=source and source.logprob)
+        carried = replace(sample.log, targets=(sample.target,), behavior_logprob=source.logprob if source else None)
 
         def statistics(resample: Log) -> list[float]:
             propensities = source and logged(resample)
@@ -123,14 +112,10 @@ class Recipe:
 
 def _too_little_overlap(missing: float, found: Support) -> str:
     if found.missing < missing / 2 and not found.states:
-        cause = (
-            "the two policies drift too far apart over an episode for any logged one to stand for the target"
-        )
+        cause = "the two policies drift too far apart over an episode for any logged one to stand for the target"
     else:
         where = f" (most of all in state {'; '.join(found.states)})" if found.states else ""
-        cause = (
-            f"it puts {found.unseen:.0%} of its probability on actions that the log never shows there{where}"
-        )
+        cause = f"it puts {found.unseen:.0%} of its probability on actions that the log never shows there{where}"
     return (
         f"About {missing:.0%} of the target's episodes are unlike any in the log: {cause}. "
         "Log episodes from a policy closer to the target, or evaluate a target closer to the logger."

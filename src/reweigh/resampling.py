@@ -23,9 +23,7 @@ def _fingerprints(layout: Layout, columns: list[NDArray[Any]]) -> NDArray[np.uin
             values = column[rows]
             mixed *= _ODD
             mixed ^= mixed >> np.uint64(29)
-            mixed += values.astype(float if values.dtype.kind == "f" else np.int64, copy=False).view(
-                np.uint64
-            )
+            mixed += values.astype(float if values.dtype.kind == "f" else np.int64, copy=False).view(np.uint64)
         for _ in range(2):
             mixed ^= mixed >> np.uint64(32)
             mixed *= _ODD

@@ -86,9 +86,8 @@ class Result(TargetResult):
             intervals = {name: Interval(*plain[name]) for name in _INTERVALS if plain.get(name)}
             return plain | intervals | {"profile": plain["profile"] and WeightProfile(**plain["profile"])}
 
-        return cls(
-            **typed(fields) | {"targets": [TargetResult(**typed(target)) for target in fields["targets"]]}
-        )
+        targets = [TargetResult(**typed(target)) for target in fields["targets"]]
+        return cls(**typed(fields | {"targets": targets}))
 
 
 _INTERVALS = ("versus_logger", "versus_best", "logger")

@@ -125,9 +125,7 @@ class Weights:
     def final_totals(self) -> StepTotals:
         scaled = self.scaled_final
         squared = scaled @ (scaled / np.maximum(self.copies, 1))
-        return StepTotals(
-            *np.array([[max(self.log_final.max(), _LOWEST)], [scaled.sum()], [squared], [0], [0]])
-        )
+        return StepTotals(*np.array([[max(self.log_final.max(), _LOWEST)], [scaled.sum()], [squared], [0], [0]]))
 
     def average_of_episodes(self, terms: Floats, *, normalise: bool) -> Estimate:
         """Σ W_last x over episodes, divided by their number or by Σ W_last."""
@@ -233,9 +231,7 @@ class Weights:
         for sign in (1.0, -1.0):
             with np.errstate(divide="ignore"):
                 logs = np.append(np.log(np.maximum(sign * by_step, 0)) - scale, -np.inf)
-            result += sign * np.exp(
-                self.log_final + np.logaddexp.accumulate(logs[::-1])[::-1][self.layout.lengths]
-            )
+            result += sign * np.exp(self.log_final + np.logaddexp.accumulate(logs[::-1])[::-1][self.layout.lengths])
         return result
 
     def _factor(self, scale: Floats, total: Floats, normalise: bool) -> Floats:

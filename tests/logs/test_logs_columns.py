@@ -65,9 +65,7 @@ def test_several_state_columns_in_numeric_order(read):
 
 
 def test_categories_and_bins_are_labels():
-    source = frame(
-        state=None, state_0=pd.Categorical([3, 1, 3, 1], [9, 3, 1]), state_1=pd.cut([1, 1, 3, 3], [0, 2, 4])
-    )
+    source = frame(state=None, state_0=pd.Categorical([3, 1, 3, 1], [9, 3, 1]), state_1=pd.cut([1, 1, 3, 3], [0, 2, 4]))
     assert [part.labels.tolist() for part in read_log(source).state] == [[1, 3], ["(0, 2]", "(2, 4]"]]
 
 
@@ -225,9 +223,7 @@ def test_a_slip_in_a_typed_label_is_refused(tmp_path):
 def episodes_of(lengths, names, first=0):
     steps = np.concatenate([np.arange(length) for length in lengths])
     rows = np.arange(len(steps))
-    return frame(
-        episode=np.repeat(names, lengths), step=steps + first, state=rows % 3, action=rows % 2, reward=rows
-    )
+    return frame(episode=np.repeat(names, lengths), step=steps + first, state=rows % 3, action=rows % 2, reward=rows)
 
 
 LENGTHS = st.lists(st.integers(1, 5), min_size=1, max_size=8)

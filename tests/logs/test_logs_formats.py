@@ -159,10 +159,7 @@ def test_a_sorted_frame_is_shared_and_left_alone():
 
 
 def test_lists_and_records_become_columns(tmp_path):
-    rows = [
-        {"state": {"at": [i, 0.5], "room": "ab"[i]}, "action": i, "reward": 1, "target_prob": 1}
-        for i in (0, 1)
-    ]
+    rows = [{"state": {"at": [i, 0.5], "room": "ab"[i]}, "action": i, "reward": 1, "target_prob": 1} for i in (0, 1)]
     log = read_log(saved(tmp_path, "\n".join(map(json.dumps, rows)), "log.jsonl"))
     assert {column.name: column.decoded().tolist() for column in log.state} == {
         "state_at_0": [0, 1],

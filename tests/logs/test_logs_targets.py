@@ -13,9 +13,7 @@ from reweigh.errors import InputError
 from reweigh.logs import read_log
 
 LOG = pd.DataFrame({"state": [2, 1, 2, 1], "action": ["go", "go", "stop", "stop"], "reward": 1.0})
-TABLE = pd.DataFrame(
-    {"state": [1, 1, 2, 2], "action": ["go", "stop", "go", "wait"], "prob": [0.25, 0.75, 0.6, 0.4]}
-)
+TABLE = pd.DataFrame({"state": [1, 1, 2, 2], "action": ["go", "stop", "go", "wait"], "prob": [0.25, 0.75, 0.6, 0.4]})
 BY_ROW = np.array([[0.6, 0, 0.4], [0.25, 0.75, 0]] * 2)
 DOSES = pd.DataFrame({"state": [0.5, 1.5, 2.5], "action_0": [1, 2, 3], "action_1": [0, 0, 1], "reward": 0})
 
@@ -50,9 +48,7 @@ def test_labels_match_across_types():
     check(read_log(LOG.astype({"state": str}), target=TABLE.astype({"state": float})))
     tenths = (LOG["state"] / 10).astype("float32")
     check(read_log(LOG.assign(state=tenths), target=TABLE.assign(state=TABLE["state"] / 10)))
-    log = read_log(
-        LOG.assign(action=[1.0, 2.0, 2.0, 1.0], **{"target_prob_1.0": 0.25, "target_prob_2": 0.75})
-    )
+    log = read_log(LOG.assign(action=[1.0, 2.0, 2.0, 1.0], **{"target_prob_1.0": 0.25, "target_prob_2": 0.75}))
     assert np.exp(log.targets[0].logprob) == pytest.approx([0.25, 0.75, 0.75, 0.25])
 
 

@@ -64,9 +64,7 @@ def test_output_change_matches_finite_differences():
     layers, inputs = initial_layers([4, 6, 5, 2], 1.0, rng), rng.normal(size=(10, 4))
     start = flatten(layers) + rng.normal(0, 0.05, flatten(layers).size)
     direction = rng.normal(size=start.size)
-    low, here, high = (
-        forward(unflatten(start + size * direction, layers), inputs) for size in (-1e-6, 0, 1e-6)
-    )
+    low, here, high = (forward(unflatten(start + size * direction, layers), inputs) for size in (-1e-6, 0, 1e-6))
     actual = output_change(unflatten(start, layers), here, unflatten(direction, layers))
     np.testing.assert_allclose(actual, (high[-1] - low[-1]) / 2e-6, atol=1e-6)
 
@@ -84,9 +82,7 @@ def test_no_hidden_layer_gives_least_squares_on_collinear_features(cache, monkey
     network = fit(features, actions, None, on_checkpoint=lambda _, network: last_adam_fits.append(network))
     np.testing.assert_allclose(network.predict(features), means, rtol=1e-9)
     np.testing.assert_allclose(network.std, std, rtol=1e-9)
-    np.testing.assert_allclose(
-        network.logprob(features, actions), norm.logpdf(actions, means, std).sum(axis=1)
-    )
+    np.testing.assert_allclose(network.logprob(features, actions), norm.logpdf(actions, means, std).sum(axis=1))
     np.testing.assert_array_equal(network.hidden(features), features)
     # Gradient descent gets there too, before the exact solution replaces it.
     np.testing.assert_allclose((last_adam_fits[-2].predict(features) - means) / std, 0, atol=0.05)
@@ -97,14 +93,10 @@ def test_no_hidden_layer_gives_least_squares_on_collinear_features(cache, monkey
 def test_no_hidden_layer_gives_logistic_regression(cache, monkeypatch):
     monkeypatch.setattr(training, "SOLVER_CACHE", cache)
     features, codes, _ = examples(1500, 3)
-    expected = (
-        LogisticRegression(C=1e15, tol=1e-10, max_iter=1000).fit(features, codes).predict_proba(features)
-    )
+    expected = LogisticRegression(C=1e15, tol=1e-10, max_iter=1000).fit(features, codes).predict_proba(features)
     network = fit(features, codes, 3)
     np.testing.assert_allclose(network.predict(features), expected, atol=1e-5)
-    np.testing.assert_allclose(
-        np.exp(network.logprob(features, codes)), expected[np.arange(1500), codes], atol=1e-5
-    )
+    np.testing.assert_allclose(np.exp(network.logprob(features, codes)), expected[np.arange(1500), codes], atol=1e-5)
 
 
 @each_head
@@ -136,18 +128,14 @@ def test_deterministic_actions_keep_a_finite_density():
     features = np.random.default_rng(0).normal(size=(100, 2))
     actions = np.column_stack([features[:, 0], np.full(100, 0.1)])
     assert np.isfinite(fit(features, actions, None).logprob(features, actions + 1)).all()
-    assert np.isfinite(
-        fit(features, (features[:, 0] > 0).astype(int), 2).logprob(features, np.zeros(100, int))
-    ).all()
+    assert np.isfinite(fit(features, (features[:, 0] > 0).astype(int), 2).logprob(features, np.zeros(100, int))).all()
 
 
 @each_head
 def test_validation_returns_the_best_checkpoint_and_the_whole_curve(classes):
     training_data, held_out = examples(300, classes)[:2], examples(100, classes, seed=1)[:2]
     seen = {}
-    network = fit(
-        *training_data, classes, 1, "validation", validation=held_out, on_checkpoint=seen.__setitem__
-    )
+    network = fit(*training_data, classes, 1, "validation", validation=held_out, on_checkpoint=seen.__setitem__)
     expected = [
         [update, -checkpoint.logprob(*training_data).mean(), -checkpoint.logprob(*held_out).mean()]
         for update, checkpoint in seen.items()

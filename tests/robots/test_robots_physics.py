@@ -50,9 +50,7 @@ def test_an_episode_does_not_depend_on_what_ran_before(name):
             play(used, 100 + seed, random_actions(used, 100 + seed, 30 + 40 * seed))
             actions = random_actions(used, seed, 80)
             with closing(Robot(name, 100)) as fresh:
-                for actual, expected in zip(
-                    play(used, seed, actions), play(fresh, seed, actions), strict=True
-                ):
+                for actual, expected in zip(play(used, seed, actions), play(fresh, seed, actions), strict=True):
                     np.testing.assert_array_equal(actual, expected)
 
 

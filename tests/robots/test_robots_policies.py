@@ -50,9 +50,7 @@ def test_policy_survives_storage(sizes):
     policy, states = random_policy(0, sizes), np.random.default_rng(0).normal(size=(9, 4))
     arrays = policy.to_arrays()
     assert all(array.ndim == 2 for array in arrays.values())
-    restored = GaussianPolicy.from_arrays(
-        {name: np.asfortranarray(arrays[name]) for name in reversed(arrays)}
-    )
+    restored = GaussianPolicy.from_arrays({name: np.asfortranarray(arrays[name]) for name in reversed(arrays)})
     np.testing.assert_array_equal(restored.mean(states), policy.mean(states))
     np.testing.assert_array_equal(restored.std, policy.std)
 
@@ -107,9 +105,7 @@ def test_fewer_episodes_are_a_prefix_of_more():
 
 @pytest.mark.parametrize("hidden", [(), (8, 8)])
 def test_training_is_repeatable_takes_steps_of_the_asked_size_and_improves(hidden):
-    first, again = (
-        train(Walk(), hidden, 10, np.random.default_rng(0), steps=300, step_kl=0.01) for _ in "ab"
-    )
+    first, again = (train(Walk(), hidden, 10, np.random.default_rng(0), steps=300, step_kl=0.01) for _ in "ab")
     assert len(first) == 11
     states = rollouts(Walk(), first[0], 200, np.random.default_rng(0)).states
     np.testing.assert_array_equal(first[-1].mean(states), again[-1].mean(states))

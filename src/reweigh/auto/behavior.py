@@ -38,19 +38,13 @@ def choose_behavior(log: Log, history: int | None = None) -> Propensities:
             fault = disagreement(log, log.behavior_logprob, left_out)
             knows_more = probability_by_pair(table, log.behavior_logprob) is None
             if knows_more and (fault is None or (fault.too_large and informs_reward(log, table))):
-                return logged(
-                    log, "The logged probabilities are used: they reflect more than the state shows."
-                )
+                return logged(log, "The logged probabilities are used: they reflect more than the state shows.")
             if fault is None and not dense:
-                return logged(
-                    log, "The logged probabilities are used: they hold up, and counts would be sparse."
-                )
+                return logged(log, "The logged probabilities are used: they hold up, and counts would be sparse.")
         if dense:
             chosen = fitted("counts", context.history, partial(Counts, *context), log)
         else:
-            chosen = Propensities(
-                "counts", context.history, left_out, partial(Counts, *context, smoothing=0.5)
-            )
+            chosen = Propensities("counts", context.history, left_out, partial(Counts, *context, smoothing=0.5))
         reason = f"The logger is modelled by {'' if dense else 'smoothed '}counts on {context}"
         return replace(chosen, reason=_because(reason, history, fault))
 
@@ -58,9 +52,7 @@ def choose_behavior(log: Log, history: int | None = None) -> Propensities:
     if some.layout.episodes < 4:
         if log.behavior_logprob is not None:
             return logged(log, "The logged probabilities are used: there are too few episodes to check them.")
-        raise NoEstimate(
-            "There are too few episodes to choose a model of the logger. Log more, or name a behavior."
-        )
+        raise NoEstimate("There are too few episodes to choose a model of the logger. Log more, or name a behavior.")
     try:
         name, make, length, held_out = _choose_model(with_hints(some), history)
     except NoEstimate:
@@ -78,9 +70,7 @@ def choose_behavior(log: Log, history: int | None = None) -> Propensities:
     else:
         # A flexible model overfits its own rows, which shrinks the weights.
         chosen = Propensities(name, length, held_out if some is log else cross_fitted(make, log), make)
-    return replace(
-        chosen, reason=_because(f"The logger is modelled by {name} with history {length}", history, fault)
-    )
+    return replace(chosen, reason=_because(f"The logger is modelled by {name} with history {length}", history, fault))
 
 
 def _because(choice: str, history: int | None, fault: object) -> str:
@@ -100,7 +90,8 @@ def _choose_model(log: Log, history: int | None) -> tuple[str, Make, int, Floats
         from reweigh.behavior.mlp import Mlp
 
         name, simple, flexible_name, flexible = "gaussian", Gaussian, "mlp", Mlp
-    make, length = simple, history or 0
+    make: Make = simple
+    length = history or 0
     best = cross_fitted(partial(make, history=length), log)
 
     def improves(candidate: Make, candidate_length: int) -> bool:
@@ -114,11 +105,7 @@ def _choose_model(log: Log, history: int | None) -> tuple[str, Make, int, Floats
             make, length, best = candidate, candidate_length, held_out
         return better
 
-    while (
-        history is None
-        and length < min(LONGEST_HISTORY, log.layout.longest - 1)
-        and improves(make, length + 1)
-    ):
+    while history is None and length < min(LONGEST_HISTORY, log.layout.longest - 1) and improves(make, length + 1):
         pass
     if any(column.labels is None for column in log.state[:-1]):
         _ = improves(partial(simple, degree=2), length) and improves(partial(simple, degree=3), length)

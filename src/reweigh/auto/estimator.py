@@ -25,9 +25,7 @@ def auto(sample: Sample) -> Estimate:
     log, propensities = sample.log, sample.propensities
     assert propensities is not None
     if not is_tabular(log):
-        return _doubly_robust(
-            sample, min(propensities.history, 1), "the states or actions do not form a small table"
-        )
+        return _doubly_robust(sample, min(propensities.history, 1), "the states or actions do not form a small table")
     if propensities.name == "logged" and probability_by_pair(cells(log), propensities.logprob) is None:
         return _doubly_robust(sample, 0, "a model of the states alone would miss what the logger saw")
 
@@ -60,9 +58,7 @@ def auto(sample: Sample) -> Estimate:
         avoided = avoided_probability(table, model.rewards.unseen, model.rewards.count)
         # The expected number of avoided actions in an episode bounds the chance of taking one.
         missing = min(float(model.reach.sum(axis=0)[:-1] @ avoided), 1.0)
-        reason = (
-            f"The estimate is from a tabular model on {context}, whose errors show no dependence on the past."
-        )
+        reason = f"The estimate is from a tabular model on {context}, whose errors show no dependence on the past."
         return replace(estimate, missing=missing, chosen="dm", reason=reason)
     return _doubly_robust(sample, history if has_table(log, sample.target, history) else 0, objection)
 
@@ -86,6 +82,4 @@ def _weights_object(sample: Sample, values: Values, direct: Estimate) -> bool:
 
 def _doubly_robust(sample: Sample, history: int, objection: str) -> Estimate:
     estimate = doubly_robust.weighted(replace(sample, value_model=partial(default_values, history=history)))
-    return replace(
-        estimate, chosen="wdr", reason=f"The estimate is weighted doubly robust, because {objection}."
-    )
+    return replace(estimate, chosen="wdr", reason=f"The estimate is weighted doubly robust, because {objection}.")

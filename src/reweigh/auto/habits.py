@@ -20,16 +20,8 @@ class Context(NamedTuple):
 
     def __str__(self) -> str:
         past = "actions" if self.actions_only else "states and actions"
-        parts = (
-            ["the state"]
-            + [f"the last {self.history} {past}"] * bool(self.history)
-            + ["the step"] * self.by_step
-        )
-        return (
-            " and ".join(parts)
-            .replace("1 states and actions", "state and action")
-            .replace("1 actions", "action")
-        )
+        parts = ["the state"] + [f"the last {self.history} {past}"] * bool(self.history) + ["the step"] * self.by_step
+        return " and ".join(parts).replace("1 states and actions", "state and action").replace("1 actions", "action")
 
 
 def predicts_better(log: Log, candidate: Floats, incumbent: Floats, margin: float = 2.0) -> bool:

@@ -24,9 +24,7 @@ def with_hints(log: Log) -> Log:
         elif isinstance(distribution, ActionTable) and distribution.probs.shape[1] <= 16:
             logs = np.log(np.maximum(distribution.probs, 1e-3))
             hints = numbered("target_odds", (logs[:, 1:] - logs[:, :1])[distribution.index])
-        log.derived["hinted"] = replace(
-            log, state=(*log.state, *hints, Column("step", log.layout.step)), derived={}
-        )
+        log.derived["hinted"] = replace(log, state=(*log.state, *hints, Column("step", log.layout.step)), derived={})
     hinted: Log = log.derived["hinted"]
     return hinted
 

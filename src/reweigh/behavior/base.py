@@ -72,9 +72,7 @@ def encoder_matrix(encoder: Encoder, log: Log) -> Matrix:
 
 def restore_encoder(parameters: dict[str, Floats]) -> Encoder:
     rows = parameters["feature"].tolist() if "feature" in parameters else []
-    return Encoder(
-        [Feature(int(a), int(b), int(c), int(d), centre, scale) for a, b, c, d, centre, scale in rows]
-    )
+    return Encoder([Feature(int(a), int(b), int(c), int(d), centre, scale) for a, b, c, d, centre, scale in rows])
 
 
 def training_rows(log: Log, width: int) -> Ints:

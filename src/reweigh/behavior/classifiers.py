@@ -83,20 +83,14 @@ class Logistic(Classifier):
 
         def curvature(flat: Floats) -> Floats:
             moved = probs * (x @ flat.reshape(pull.shape))
-            return np.asarray(
-                (x.T @ (moved - probs * moved.sum(axis=1, keepdims=True))).ravel() + self.penalty * flat
-            )
+            return np.asarray((x.T @ (moved - probs * moved.sum(axis=1, keepdims=True))).ravel() + self.penalty * flat)
 
         diagonal = ((x * x).T @ (probs * (1 - probs))).ravel() + self.penalty
         shape = (pull.size, pull.size)
         scaling = LinearOperator(shape, lambda flat: flat / diagonal, dtype=float)
-        solution, _ = cg(
-            LinearOperator(shape, curvature, dtype=float), pull.ravel(), rtol=1e-3, maxiter=50, M=scaling
-        )
+        solution, _ = cg(LinearOperator(shape, curvature, dtype=float), pull.ravel(), rtol=1e-3, maxiter=50, M=scaling)
         by_row = np.zeros(log.layout.rows)
-        by_row[self.rows] = np.einsum(
-            "ij,ij->i", x @ solution.reshape(pull.shape), surprise(x, actions[self.rows])
-        )
+        by_row[self.rows] = np.einsum("ij,ij->i", x @ solution.reshape(pull.shape), surprise(x, actions[self.rows]))
         return log.layout.total(by_row)
 
 

@@ -55,7 +55,6 @@ class Counts:
     def influence(self, log: Log, gradient: Floats) -> Floats:
         """log b = log N(s, a) − log N(s), so a row moves it by 1/N(s, a) − 1/N(s)."""
         _, pairs, _, context = cells(log, *self.context)
-        count, total = pairs.total(log.row_copies), pairs.total(gradient)
+        count, total = pairs.total(), pairs.total(gradient)
         by_pair = ratio(total, count) - ratio(context.total(total), context.total(count))[context.codes]
-        by_episode = log.layout.total(by_pair[pairs.codes])
-        return by_episode if log.copies is None else by_episode * log.copies
+        return log.layout.total(by_pair[pairs.codes])

@@ -29,19 +29,19 @@ class Gaussian:
         actions = log.action_matrix
         # Residuals are taken from a fit to the first rows, so that their squares can be summed in the same
         # pass without cancelling against large actions.
-        rough, gram, moment, squares = None, 0.0, 0.0, 0.0
+        size = self.encoder.width + 1
+        gram, squares = np.zeros((size, size)), np.zeros(actions.shape[1])
+        rough, moment = np.zeros((2, size, actions.shape[1]))
         for rows, x in self.encoder.chunks(log, intercept=True):
             products = x.T @ x
-            if rough is None:
+            if rows.start == 0:
                 rough = pseudo_inverse(products) @ (x.T @ actions[rows])
             residual = actions[rows].T - rough.T @ x.T
             gram, moment = gram + products, moment + (residual @ x).T
             squares = squares + np.einsum("ij,ij->i", residual, residual)
-        refinement = pseudo_inverse(np.asarray(gram)) @ moment
+        refinement = pseudo_inverse(gram) @ moment
         self.coefficients: Floats = rough + refinement
-        self.std: Floats = np.sqrt(
-            np.maximum(squares - (refinement * moment).sum(axis=0), 0) / log.layout.rows
-        )
+        self.std: Floats = np.sqrt(np.maximum(squares - (refinement * moment).sum(axis=0), 0) / log.layout.rows)
         if (self.std <= 1e-7 * np.abs(actions[:1000]).max(axis=0)).any():
             raise NoEstimate(
                 "The logged actions are an exact function of the state, so the log shows nothing about other "
@@ -66,10 +66,10 @@ class Gaussian:
     def influence(self, log: Log, gradient: Floats) -> Floats:
         """The gradient's projection on the scores: x z for the mean, and z² − 1 for log σ."""
         z = self.residuals(log)
-        gram, pull = 0.0, 0.0
+        gram, pull = np.zeros((len(self.coefficients),) * 2), np.zeros(self.coefficients.shape)
         for rows, x in self.encoder.chunks(log, intercept=True):
             gram, pull = gram + x.T @ x, pull + x.T @ (gradient[rows, None] * z[rows])
-        direction = pseudo_inverse(np.asarray(gram)) @ pull
+        direction = pseudo_inverse(gram) @ pull
         spread = z * z - 1
         by_row = spread @ (gradient @ spread) / (2 * log.layout.rows)
         for rows, x in self.encoder.chunks(log, intercept=True):

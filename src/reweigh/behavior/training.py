@@ -111,9 +111,7 @@ def fit_network(
 class Objective:
     """The mean negative log-likelihood plus half the decay times the squared weights, over one vector."""
 
-    def __init__(
-        self, layers: Layers, restraint: Restraint, *, gaussian: bool, precision: type = np.float32
-    ) -> None:
+    def __init__(self, layers: Layers, restraint: Restraint, *, gaussian: bool, precision: type = np.float32) -> None:
         weights = flatten(layers)
         spreads = np.zeros(len(layers[-1].bias) if gaussian else 0)
         self.parameters: Floats = np.concatenate([weights, spreads]).astype(precision)
@@ -157,9 +155,7 @@ def _check(rows: int, hidden_layers: int, stopping: str, validation: Examples | 
     if stopping not in FIRST_RATE:
         raise InputError(f"There is no stopping rule '{stopping}'. {suggestion(stopping, FIRST_RATE)}")
     if (stopping == "validation" or validation) and not (validation and len(validation[0])):
-        raise InputError(
-            "Validation needs held-out steps. Give some, or stop with 'converged' and give none."
-        )
+        raise InputError("Validation needs held-out steps. Give some, or stop with 'converged' and give none.")
 
 
 def _restraint(rows: int, features: int) -> Restraint:
@@ -225,9 +221,7 @@ def _solve_output_layer(
     if network.std is None:
         solution, std = _logistic_regression(lambda: iter(cache or compute()), rows, penalty, start), None
     else:
-        solution, std = _least_squares(
-            iter(cache or compute()), rows, penalty, network.std, restraint.smallest_std
-        )
+        solution, std = _least_squares(iter(cache or compute()), rows, penalty, network.std, restraint.smallest_std)
     return FittedNetwork((*network.layers[:-1], Layer.from_stacked(solution)), std)
 
 
@@ -249,9 +243,7 @@ def _least_squares(
     return solution, std
 
 
-def _logistic_regression(
-    data: Callable[[], Iterator[Examples]], rows: int, penalty: Floats, start: Floats
-) -> Floats:
+def _logistic_regression(data: Callable[[], Iterator[Examples]], rows: int, penalty: Floats, start: Floats) -> Floats:
     # L-BFGS needs far fewer passes in coordinates where the inputs are uncorrelated.
     classes = start.shape[1]
     basis = _inverse_root(sum(inputs.T @ inputs for inputs, _ in data()) / (rows * classes) + penalty)

@@ -37,9 +37,7 @@ def held_out(make: Callable[[], BehaviorModel], log: Log, *, calibrate: bool = T
     if log.discrete:
         # An action that was logged once is absent from the other half. It is rare, not impossible.
         np.maximum(logprob, -np.log(log.layout.rows), out=logprob)
-    return HeldOut(
-        logprob, _calibration_error(*map(np.concatenate, zip(*claims, strict=True))) if claims else None
-    )
+    return HeldOut(logprob, _calibration_error(*map(np.concatenate, zip(*claims, strict=True))) if claims else None)
 
 
 def cross_fitted(make: Callable[[], BehaviorModel], log: Log) -> Floats:

@@ -45,9 +45,9 @@ def support(sample: Sample) -> Support:
         table = cells(log)
         policy = target_table(log, table, sample.target)
         if policy is not None:
-            count = table.pairs.total(log.row_copies)
+            count = table.pairs.total()
             visits = table.pair_context.total(count)
-            unseen = np.maximum(1 - table.pair_context.total(policy * (count > 0)), 0) * (visits > 0)
+            unseen = np.maximum(1 - table.pair_context.total(policy), 0)
             avoided = avoided_probability(table, unseen, count)
             worst = [state for state in np.argsort(-unseen * visits)[:_EXAMPLES] if unseen[state] > 1e-4]
             rows = table.pair_row[table.pair_context.first()[worst]]
@@ -63,9 +63,7 @@ def support(sample: Sample) -> Support:
     lacking = np.maximum(never, _ratio_shortfall(sample))
     if not lacking.any():
         return Support(0.0, 0.0)
-    return Support(
-        float(lacking.mean()), _chance_in_episode(sample, np.broadcast_to(lacking, log.layout.rows))
-    )
+    return Support(float(lacking.mean()), _chance_in_episode(sample, np.broadcast_to(lacking, log.layout.rows)))
 
 
 def _ratio_shortfall(sample: Sample) -> float:
@@ -80,4 +78,4 @@ def _ratio_shortfall(sample: Sample) -> float:
 def _chance_in_episode(sample: Sample, by_row: Floats) -> float:
     log = sample.log
     staying = np.log1p(-np.minimum(log.layout.discounted(by_row, sample.gamma), 1 - 1e-12))
-    return float(np.average(-np.expm1(log.layout.total(staying)), weights=log.copies))
+    return float(-np.expm1(log.layout.total(staying)).mean())

@@ -12,6 +12,8 @@ from reweigh.episodes import Column, Log
 class Truth(NamedTuple):
     value: float
     standard_error: float
+    # The trajectory KL from the behavior policy, where a domain sets its targets by it.
+    kl: float = float("nan")
 
 
 class Domain(Protocol):

@@ -20,17 +20,13 @@ class TabularEnv(gymnasium.Env[Any, Any]):
         self.observation_space = Discrete(int(self.domain.shown.max()) + 1)
         self.action_space = Discrete(self.domain.behavior.shape[1])
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Any, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
         self.state, self.steps = self.domain.reset(1, self.np_random), 0
         return self.domain.shown[self.state[0]], {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        self.state, reward, ended = self.domain.step(
-            self.state, np.array([action]), self.np_random, self.np_random
-        )
+        self.state, reward, ended = self.domain.step(self.state, np.array([action]), self.np_random, self.np_random)
         self.steps += 1
         truncated = self.steps >= self.domain.horizon and not ended[0]
         return self.domain.shown[self.state[0]], float(reward[0]), bool(ended[0]), truncated, {}
@@ -42,9 +38,7 @@ class LinearSystemEnv(gymnasium.Env[Floats, Floats]):
         self.observation_space = Box(-BOUND, BOUND, (4,), np.float64)
         self.action_space = Box(-np.inf, np.inf, (2,), np.float64)
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Floats, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Floats, dict[str, Any]]:
         super().reset(seed=seed)
         self.state: Floats = np.zeros((4, 1))
         self.steps = 0
@@ -56,9 +50,7 @@ class LinearSystemEnv(gymnasium.Env[Floats, Floats]):
         return self.state[:, 0].copy(), float(reward[0]), False, self.steps >= self.domain.horizon, {}
 
 
-gymnasium.register(
-    "Gridworld-v0", f"{__name__}:TabularEnv", kwargs={"domain": "reweigh.domains.gridworld:gridworld"}
-)
+gymnasium.register("Gridworld-v0", f"{__name__}:TabularEnv", kwargs={"domain": "reweigh.domains.gridworld:gridworld"})
 gymnasium.register(
     "SinglePath-v0", f"{__name__}:TabularEnv", kwargs={"domain": "reweigh.domains.singlepath:singlepath"}
 )

@@ -50,7 +50,7 @@ class LinearSystem:
         return arrived, -np.sqrt(np.einsum("ij,ij->j", offset, offset))
 
     def _steps(self, episodes: int, std: float, rng: np.random.Generator) -> Iterator[tuple[Floats, ...]]:
-        states = np.zeros((4, episodes))
+        states: Floats = np.zeros((4, episodes))
         for _ in range(self.horizon):
             choices, moves = rng.spawn(2)
             mean = K[:4].sum(axis=0)[:, None] + K[4:8].T @ states + K[8:].T @ (states * states)

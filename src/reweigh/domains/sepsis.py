@@ -16,9 +16,7 @@ def icu_sepsis(tilt: float = 40.0) -> TabularDomain:
     # Importing the package would import the retired `gym`, which prints a notice.
     assets = distribution("icu-sepsis").locate_file("icu_sepsis/envs/assets/dynamics.npz")
     with np.load(str(assets)) as stored:
-        transition, reward, start, clinicians = (
-            stored[name] for name in ("tx_mat", "r_mat", "d_0", "expert_policy")
-        )
+        transition, reward, start, clinicians = (stored[name] for name in ("tx_mat", "r_mat", "d_0", "expert_policy"))
     terminal = np.isin(np.arange(len(start)), [DEATH, SURVIVAL, ABSORBING])
     clinicians[terminal] = 1 / clinicians.shape[1]
     domain = TabularDomain(transition, reward, start, terminal, HORIZON, clinicians, clinicians)

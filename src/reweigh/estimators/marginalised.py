@@ -19,9 +19,7 @@ def marginalised(sample: Sample) -> Estimate:
     chain = Chain(nodes.codes[moves], nodes.codes[moves + 1], share[moves], nodes.size, sample.gamma)
     starts = nodes.codes[layout.starts]
     value = chain.values(nodes.total(share * log.reward), layout.longest)[0, nodes.codes]
-    reach = chain.occupancy(np.bincount(starts, minlength=nodes.size) / len(starts), layout.longest)[
-        0, nodes.codes
-    ]
+    reach = chain.occupancy(np.bincount(starts, minlength=nodes.size) / len(starts), layout.longest)[0, nodes.codes]
     gradient = reach * share * (log.reward + sample.gamma * layout.following(value))
     estimate = float(value[layout.starts].mean())
 

@@ -70,6 +70,4 @@ def compression(path: Path) -> str | None:
 
 
 def open_text(path: Path) -> TextIO:
-    return (
-        gzip.open(path, "rt", encoding="utf-8-sig") if compression(path) else path.open(encoding="utf-8-sig")
-    )
+    return gzip.open(path, "rt", encoding="utf-8-sig") if compression(path) else path.open(encoding="utf-8-sig")

@@ -123,9 +123,7 @@ class Headers:
         return self.origin.error(f"there is no column {quoted(name)}. {hint} {cure}".strip())
 
 
-def assign_roles(
-    headers: Headers, mapping: Mapping[str, Sequence[str]], *, targets: bool
-) -> dict[str, list[int]]:
+def assign_roles(headers: Headers, mapping: Mapping[str, Sequence[str]], *, targets: bool) -> dict[str, list[int]]:
     """The positions of each role's columns. `targets` says whether to look for the log's own target."""
     roles = _mapped(headers, mapping)
     for role in ROLES:
@@ -151,12 +149,7 @@ def assign_roles(
 
 def _mapped(headers: Headers, mapping: Mapping[str, Sequence[str]]) -> dict[str, list[int]]:
     wanted = {
-        role: [
-            part
-            for name in names
-            for part in ([name] if headers.named(name) else name.split(","))
-            if part.strip()
-        ]
+        role: [part for name in names for part in ([name] if headers.named(name) else name.split(",")) if part.strip()]
         for role, names in mapping.items()
     }
     # Patterns come last, so that `state=*` leaves out the action and the reward.
@@ -169,8 +162,7 @@ def _mapped(headers: Headers, mapping: Mapping[str, Sequence[str]]) -> dict[str,
             hits = headers.named(name) or [
                 at
                 for at in headers.matching(name)
-                if headers.keys[at].rstrip("0123456789") not in reserved
-                and not PER_ACTION.fullmatch(headers.names[at])
+                if headers.keys[at].rstrip("0123456789") not in reserved and not PER_ACTION.fullmatch(headers.names[at])
             ]
             if not hits:
                 raise headers.missing(name.strip(), f"Correct it: --column {role}={{}}.")
@@ -192,9 +184,7 @@ def _refuse_near_misses(headers: Headers, roles: Mapping[str, list[int]], mapped
         settled.add("truncated")
     for role, other_names in _OTHER_NAMES.items():
         # One misspelt column among state_0, state_1, … would leave the state incomplete.
-        numbered = (
-            role in VECTORS and role not in mapped and role in roles and headers.keys[roles[role][0]] != role
-        )
+        numbered = role in VECTORS and role not in mapped and role in roles and headers.keys[roles[role][0]] != role
         if role in settled and not numbered:
             continue
         for position in headers.free():

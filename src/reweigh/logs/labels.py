@@ -200,9 +200,7 @@ def find(wanted: Labels, known: Labels) -> Ints:
         asked, offered = (list(map(key, part.tolist())) for part in (wanted[open_positions], known[free]))
         times_asked, times_offered = Counter(asked), Counter(offered)
         place = dict(zip(offered, free.tolist(), strict=True))
-        found[open_positions] = [
-            place[name] if times_asked[name] == times_offered[name] == 1 else -1 for name in asked
-        ]
+        found[open_positions] = [place[name] if times_asked[name] == times_offered[name] == 1 else -1 for name in asked]
     return found
 
 
@@ -213,9 +211,7 @@ def extended(column: Column, names: Labels) -> Column:
     if not new.size:
         return column
     if labels.dtype.kind == "O" or new.dtype.kind == "O":
-        labels, new = (
-            np.array([spelling(label) for label in part.tolist()], object) for part in (labels, new)
-        )
+        labels, new = (np.array([spelling(label) for label in part.tolist()], object) for part in (labels, new))
     merged, positions = np.unique(np.concatenate([labels, new]), return_inverse=True)
     unmoved = (positions[: len(labels)] == np.arange(len(labels))).all()
     return Column(column.name, column.values if unmoved else positions[column.values], merged)

@@ -12,16 +12,12 @@ class Limit(NamedTuple):
 
     def check(self, count: int, source: str) -> None:
         if count > self.most:
-            raise InputError(
-                f"{source}: {count:,} {self.unit} is over the limit of {self.most:,}. {self.cure}"
-            )
+            raise InputError(f"{source}: {count:,} {self.unit} is over the limit of {self.most:,}. {self.cure}")
 
 
 ROWS = Limit(200_000_000, "rows", "Evaluate a sample of the episodes.")
 STATE_COLUMNS = Limit(10_000, "state columns", "Reduce the state to fewer features.")
-ACTIONS = Limit(
-    100_000, "distinct actions", "Group the actions, or declare them continuous with target_mean."
-)
+ACTIONS = Limit(100_000, "distinct actions", "Group the actions, or declare them continuous with target_mean.")
 TARGET_CELLS = Limit(
     500_000_000, "target probabilities (states × actions)", "Give only target_prob, of the logged action."
 )

@@ -80,9 +80,7 @@ def open_minari(dataset: Any, name: str) -> Sheet:
     def locate(row: int) -> str:
         return f"episode {np.concatenate(parts['episode'])[row]}, step {np.concatenate(parts['step'])[row]}"
 
-    measured = all(
-        parts[header][0].dtype.kind == "f" and header not in discrete for header in column["action"]
-    )
+    measured = all(parts[header][0].dtype.kind == "f" and header not in discrete for header in column["action"])
     return Sheet(Origin(name, locate), headers, read, column, continuous=measured or None)
 
 
@@ -106,9 +104,7 @@ def _leaves(header: str, space: Any, values: Any, name: str) -> Iterator[tuple[s
     if cells.ndim == 1 and not isinstance(space, spaces.Box):
         yield header, space, cells
     else:
-        yield from (
-            (f"{header}_{at}", space, part) for at, part in enumerate(cells.reshape(len(cells), -1).T)
-        )
+        yield from ((f"{header}_{at}", space, part) for at, part in enumerate(cells.reshape(len(cells), -1).T))
 
 
 def _infos(infos: Mapping[str, Any], steps: int, prefix: str = "") -> Iterator[tuple[str, NDArray[Any]]]:

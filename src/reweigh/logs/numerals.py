@@ -160,6 +160,4 @@ def decimal_marks(origin: Origin) -> set[str]:
 
 
 def has_fractions(values: NDArray[Any]) -> bool:
-    return values.dtype.kind == "f" and any(
-        (part != np.rint(part)).any() for part in (values[:SAMPLE], values)
-    )
+    return values.dtype.kind == "f" and any((part != np.rint(part)).any() for part in (values[:SAMPLE], values))

@@ -32,9 +32,7 @@ def open_parquet(path: Path, name: str) -> Sheet:
         for file in files
     }
     names = list(headers[files[0]])
-    names += dict.fromkeys(
-        key for file in files for key in (*headers[file], *partitions[file]) if key not in names
-    )
+    names += dict.fromkeys(key for file in files for key in (*headers[file], *partitions[file]) if key not in names)
 
     def locate(row: int) -> str:
         at = int(np.searchsorted(ends, row, "right"))

@@ -52,9 +52,7 @@ def action_names(policy: Policy, action: Column) -> labels.Labels:
     return logged
 
 
-def discrete_targets(
-    policies: Mapping[str, Policy], action: Column, cells: Field
-) -> tuple[Column, list[Target]]:
+def discrete_targets(policies: Mapping[str, Policy], action: Column, cells: Field) -> tuple[Column, list[Target]]:
     """The action with every label that some target names, and the targets over those labels."""
     names = {name: action_names(policy, action) for name, policy in policies.items() if policy.distribution}
     for named in names.values():
@@ -85,9 +83,7 @@ def _over_labels(source: str, choices: Choices, names: labels.Labels, action: Co
     if choices.complete and (unnamed := ~np.isin(action.values, places)).any():
         row = int(unnamed.argmax())
         header = quoted(f"target_prob_{labels.spelling(known[action.values[row]])}")
-        raise cells.error(
-            row, f"this action has no column {header}. Add it, with 0 where the target never takes it."
-        )
+        raise cells.error(row, f"this action has no column {header}. Add it, with 0 where the target never takes it.")
     limits.TARGET_CELLS.check(len(choices.probs) * len(known), source)
     probs = np.zeros((len(choices.probs), len(known)))
     probs[:, places] = choices.probs

@@ -81,9 +81,7 @@ def rounding_error(values: Floats) -> float:
     """How far rounding may have moved these values, taking it that at least two decimals were kept."""
     finite = values[np.isfinite(values)]
     for digits in range(2, 7):
-        if all(
-            np.allclose(part, part.round(digits), 2e-7, 0) for part in (finite[: numerals.SAMPLE], finite)
-        ):
+        if all(np.allclose(part, part.round(digits), 2e-7, 0) for part in (finite[: numerals.SAMPLE], finite)):
             return float(0.5 * 10.0**-digits)
     return 0.0
 

@@ -66,9 +66,7 @@ def _named_targets(target: object) -> dict[str, object]:
 
 
 def _column_name(form: object) -> str | None:
-    return (
-        form.removeprefix(COLUMN_PREFIX) if isinstance(form, str) and form.startswith(COLUMN_PREFIX) else None
-    )
+    return form.removeprefix(COLUMN_PREFIX) if isinstance(form, str) and form.startswith(COLUMN_PREFIX) else None
 
 
 def _default_name(form: object) -> str:
@@ -131,9 +129,7 @@ def _actions_and_targets(
     if continuous is None and (numbers := features.action_numbers(parts)) is not None:
         parts = [replace(part, cells=values) for part, values in zip(parts, numbers, strict=True)]
         fractional = [values for values in numbers if numerals.has_fractions(values)]
-        continuous = bool(fractional) and (
-            any(map(features.hardly_repeats, fractional)) or _densities(fields)
-        )
+        continuous = bool(fractional) and (any(map(features.hardly_repeats, fractional)) or _densities(fields))
     if continuous:
         action = tuple(Column(part.name, numerals.floats(part)) for part in parts)
         return action, continuous_targets(policies, action)

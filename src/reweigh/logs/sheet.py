@@ -154,8 +154,4 @@ def _as_text(column: Field) -> Arrow:
         # Raw bytes, such as UUIDs.
         return pa.array([cell.hex() if isinstance(cell, bytes) else str(cell) for cell in cells.to_pylist()])
     # A date must be the same label whether or not its source added midnight to it.
-    return (
-        pc.replace_substring_regex(text, r" 00:00:00(\.0*)?$", "")
-        if pa.types.is_temporal(cells.type)
-        else text
-    )
+    return pc.replace_substring_regex(text, r" 00:00:00(\.0*)?$", "") if pa.types.is_temporal(cells.type) else text

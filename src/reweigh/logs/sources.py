@@ -77,9 +77,7 @@ def _open_path(path: Path, name: str, expected: Sequence[str]) -> Sheet:
 
         return open_parquet(path, name)
     if suffix in _UNREAD:
-        raise InputError(
-            f"{name}: {suffix} files can't be read. Save it as CSV, JSON Lines, xlsx or parquet."
-        )
+        raise InputError(f"{name}: {suffix} files can't be read. Save it as CSV, JSON Lines, xlsx or parquet.")
     (limits.WORKBOOK_BYTES if suffix in _WORKBOOKS else limits.TEXT_BYTES).check(path.stat().st_size, name)
     if suffix in _JSON_LINES:
         from reweigh.logs.json_lines import open_json_lines
@@ -101,11 +99,7 @@ def _open_frame(frame: Any, name: str) -> Sheet:
 
     def read(positions: list[int]) -> list[Cells]:
         return [
-            _cells(
-                frame.iloc[:, at]
-                if at < len(headers)
-                else frame.index.get_level_values(levels[at - len(headers)])
-            )
+            _cells(frame.iloc[:, at] if at < len(headers) else frame.index.get_level_values(levels[at - len(headers)]))
             for at in positions
         ]
 

@@ -117,24 +117,18 @@ def open_workbook(path: Path, name: str, expected: Sequence[str]) -> Sheet:
             # The warning asks for an option about merged cells that older versions lack.
             with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
                 rows = book.get_sheet_by_name(title).to_python(skip_empty_area=False)
-            columns = [
-                pa.array(list(map(_cell_text, cells)), pa.string()) for cells in zip(*rows, strict=True)
-            ]
+            columns = [pa.array(list(map(_cell_text, cells)), pa.string()) for cells in zip(*rows, strict=True)]
             if columns:
                 batch = pa.record_batch(columns, names=list(map(str, range(len(columns)))))
                 grids.append((title, _Grid(f"{name}, sheet '{title}'", [batch], _top(batch), None)))
     except (CalamineError, OSError) as error:
-        raise InputError(
-            f"{name}: it can't be read as a workbook ({error}). Save it again as xlsx."
-        ) from None
+        raise InputError(f"{name}: it can't be read as a workbook ({error}). Save it again as xlsx.") from None
     if not grids:
         raise InputError(f"{name}: the workbook is empty. Export it again.")
     scores = [max(grid.scores(expected)) for _, grid in grids]
     best = [pair for pair, score in zip(grids, scores, strict=True) if score == max(scores)]
     if len(best) > 1 and max(scores) > 1:
-        raise InputError(
-            f"{name}: sheets '{best[0][0]}' and '{best[1][0]}' both have the columns. Keep only one."
-        )
+        raise InputError(f"{name}: sheets '{best[0][0]}' and '{best[1][0]}' both have the columns. Keep only one.")
     return best[0][1].sheet(expected)
 
 
@@ -159,9 +153,7 @@ class _Grid:
 
     def scores(self, expected: Sequence[str]) -> list[int]:
         """How many of the expected names each of the top rows holds."""
-        keys = {squashed(name).rstrip("0123456789*") for names in expected for name in names.split(",")} - {
-            ""
-        }
+        keys = {squashed(name).rstrip("0123456789*") for names in expected for name in names.split(",")} - {""}
         return [len(keys & {squashed(cell).rstrip("0123456789") for cell in row}) for row in self.top]
 
     def sheet(self, expected: Sequence[str]) -> Sheet:
@@ -177,9 +169,7 @@ class _Grid:
         for record, row in enumerate(self.top[:header]):
             numbers = sum(bool(re.fullmatch(r"[+-]?[\d.,]+(e[+-]?\d+)?", cell)) for cell in row)
             if filled[record] >= filled[header] and numbers >= 2:
-                raise self.error(
-                    record, "this looks like data, but stands above the header. Move the header up."
-                )
+                raise self.error(record, "this looks like data, but stands above the header. Move the header up.")
         names = self.top[header]
         if self.text_file is not None and len(names) == 1:
             raise InputError(f"{self.name}: {_UNSPLIT} Separate cells with commas, semicolons or tabs.")
@@ -234,9 +224,7 @@ class _Grid:
         try:
             with open_text(self.text_file) as file:
                 lines = (re.sub("[;\t|]", ",", line) if '"' in line else line[:1] for line in file)
-                numbers = (
-                    at for at, cells in enumerate(csv.reader(lines, skipinitialspace=True), 1) if cells
-                )
+                numbers = (at for at, cells in enumerate(csv.reader(lines, skipinitialspace=True), 1) if cells)
                 return next(islice(numbers, record, None), record + 1)
         except (csv.Error, UnicodeError, EOFError):
             return record + 1

@@ -36,9 +36,7 @@ def from_columns(fields: Mapping[str, Sequence[Field]]) -> Policy:
             )
         return Policy("target_mean and target_std", _normal(fields), logged)
     if by_action:
-        return Policy(
-            f"the target_prob_<action> columns of {origin.name}", _choices(by_action, bool(logged)), logged
-        )
+        return Policy(f"the target_prob_<action> columns of {origin.name}", _choices(by_action, bool(logged)), logged)
     return Policy(origin.name, None, logged)
 
 

@@ -22,9 +22,7 @@ def from_model(model: Any, name: str, state: Sequence[Column], action: Sequence[
 
     def error(at: int, problem: str) -> InputError:
         origin = action[0].origin
-        return InputError(
-            f"{source}, for the state at {origin.locate(int(asked[at]))} of {origin.name}: {problem}"
-        )
+        return InputError(f"{source}, for the state at {origin.locate(int(asked[at]))} of {origin.name}: {problem}")
 
     def refuse(wrong: Bools, problem: str) -> None:
         if wrong.any():
@@ -54,9 +52,7 @@ def from_model(model: Any, name: str, state: Sequence[Column], action: Sequence[
         ~((probs >= 0) & (probs <= 1 + probabilities.NOISE)),
         "a probability is outside [0, 1]. Return probabilities, not scores or logarithms.",
     )
-    probs = probabilities.normalised(
-        probs, probs.shape[1], lambda at, sums: error(at, f"the probabilities {sums}")
-    )
+    probs = probabilities.normalised(probs, probs.shape[1], lambda at, sums: error(at, f"the probabilities {sums}"))
     # A DataFrame made from a bare array has not named its columns.
     unnamed = names is None or (isinstance(names, pd.RangeIndex) and names.start == 0)
     return Policy(source, Choices(probs, index, None if unnamed else labels.from_names(names.tolist())))
@@ -74,9 +70,7 @@ def _distinct_states(state: Sequence[Column], rows: int) -> tuple[Ints, Ints]:
 
 def _classify(model: Any, source: str, frame: pd.DataFrame) -> Any:
     if not hasattr(model, "predict_proba") or not hasattr(model, "classes_"):
-        raise InputError(
-            f"{source}: it lacks predict_proba or classes_. Pass a classifier that has been fitted."
-        )
+        raise InputError(f"{source}: it lacks predict_proba or classes_. Pass a classifier that has been fitted.")
     ours = {squashed(name): name for name in frame.columns} | {name: name for name in frame.columns}
     fitted_on = list(getattr(model, "feature_names_in_", ()))
     chosen = [ours.get(name, ours.get(squashed(name))) for name in fitted_on]
@@ -93,9 +87,7 @@ def _numbers(answer: Any, source: str) -> Floats:
     try:
         return np.asarray(answer, float)
     except (TypeError, ValueError):
-        raise InputError(
-            f"{source}: it returned something other than numbers. Return probabilities."
-        ) from None
+        raise InputError(f"{source}: it returned something other than numbers. Return probabilities.") from None
 
 
 def _broadcast(values: Floats, shape: tuple[int, int], source: str) -> Floats:

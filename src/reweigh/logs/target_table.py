@@ -57,9 +57,7 @@ def from_table(
     return Policy(sheet.origin.name, Choices(whole, index, names))
 
 
-def _read(
-    sheet: Sheet, state: Sequence[Field], action: Sequence[Field]
-) -> tuple[dict[int, Field], list[Field], Field]:
+def _read(sheet: Sheet, state: Sequence[Field], action: Sequence[Field]) -> tuple[dict[int, Field], list[Field], Field]:
     """The table's state columns, keyed by position in the log's state; its actions; its probabilities."""
     headers = Headers(sheet)
     layout = "A target table has the columns state, action and prob."
@@ -72,10 +70,7 @@ def _read(
         raise headers.missing("action", layout)
     headers.taken.update(prob, actions)
     by_name = {
-        place: at
-        for place, part in enumerate(state)
-        for at in headers.named(part.name)
-        if at not in headers.taken
+        place: at for place, part in enumerate(state) for at in headers.named(part.name) if at not in headers.taken
     }
     headers.taken.update(by_name.values())
     standard = [at for at in headers.standard("state") if at not in headers.taken]
@@ -86,11 +81,7 @@ def _read(
     if standard:
         parts = [part for at in standard for part in loaded[at]]
         if len(parts) != len(state) or keys:
-            theirs = (
-                f"the log's state is {listed(part.name for part in state)}"
-                if state
-                else "the log has no state"
-            )
+            theirs = f"the log's state is {listed(part.name for part in state)}" if state else "the log has no state"
             raise sheet.origin.error(
                 f"its state is {listed(part.name for part in (*keys.values(), *parts))}, but {theirs}. "
                 "Name its state columns as the log does, or choose the log's with --column state=NAME."
@@ -126,7 +117,5 @@ def _join(
         row = int(absent.argmax())
         value = ", ".join(cells[place].show(row) for place in keys)
         table_name = next(iter(keys.values())).origin.name
-        raise cells[min(keys)].error(
-            row, f"state {value} is not in {table_name}. Add its probabilities there."
-        )
+        raise cells[min(keys)].error(row, f"state {value} is not in {table_name}. Add its probabilities there.")
     return Groups(table, size), index

@@ -24,9 +24,7 @@ def print_result(result: Result) -> None:
 
     def text(words: str, style: str = "") -> Text:
         """Labels from the log are neither markup nor control codes."""
-        return Text(
-            "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in words), style
-        )
+        return Text("".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in words), style)
 
     console = Console(width=None if sys.stdout.isatty() else 110)
     for header, *rows in (estimate_rows(result), diagnostic_rows(result)):

@@ -10,9 +10,7 @@ def span(interval: Interval | None, *, signed: bool = False) -> tuple[str, str]:
     if interval is None:
         return "", ""
     width, size = interval.upper - interval.lower, max(map(abs, interval))
-    digits = (
-        3 if width <= 0 else min(max(math.floor(math.log10(size)) - math.floor(math.log10(width)) + 2, 2), 7)
-    )
+    digits = 3 if width <= 0 else min(max(math.floor(math.log10(size)) - math.floor(math.log10(width)) + 2, 2), 7)
     plain = 1e-5 <= size < 1e9
     form = (
         f"{'+' * signed},.{max(digits - 1 - math.floor(math.log10(size)), 0)}f"
@@ -23,11 +21,7 @@ def span(interval: Interval | None, *, signed: bool = False) -> tuple[str, str]:
 
 
 def own_interval(target: TargetResult) -> Interval | None:
-    return (
-        None
-        if target.lower is None or target.upper is None
-        else Interval(target.value, target.lower, target.upper)
-    )
+    return None if target.lower is None or target.upper is None else Interval(target.value, target.lower, target.upper)
 
 
 def _difference(interval: Interval | None) -> str:
@@ -74,14 +68,8 @@ def method_lines(result: Result) -> list[str]:
         *dict.fromkeys(target.reason for target in result.targets),
     ]
     if result.held_out_likelihood is not None:
-        error = (
-            ""
-            if result.calibration_error is None
-            else f", and calibration error {result.calibration_error:.3f}"
-        )
-        lines.append(
-            f"The behavior model has held-out log-likelihood {result.held_out_likelihood:.3f} a step{error}."
-        )
+        error = "" if result.calibration_error is None else f", and calibration error {result.calibration_error:.3f}"
+        lines.append(f"The behavior model has held-out log-likelihood {result.held_out_likelihood:.3f} a step{error}.")
     if result.logged_agree is not None:
         verdict = "agree" if result.logged_agree else "do not agree"
         lines.append(

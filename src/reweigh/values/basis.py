@@ -61,9 +61,7 @@ def action_contrasts(log: Log, target: Target, rows: slice, actions: Ints) -> Fl
 class Basis:
     """Polynomial, step and bump features of the state; and some of them times each action contrast."""
 
-    def __init__(
-        self, log: Log, target: Target, inputs: Floats, width: int, attention: Floats | None = None
-    ) -> None:
+    def __init__(self, log: Log, target: Target, inputs: Floats, width: int, attention: Floats | None = None) -> None:
         self.actions: Ints = np.arange(0)
         if log.discrete:
             counts = np.bincount(log.action[0].values)
@@ -84,9 +82,7 @@ class Basis:
 
     def __call__(self, log: Log, target: Target, rows: slice, inputs: Floats) -> tuple[Floats, int]:
         """The features, and how many of the first belong to V."""
-        hats = np.column_stack(
-            [np.interp(inputs[:, -1], self.knots, unit) for unit in np.eye(len(self.knots))]
-        )
+        hats = np.column_stack([np.interp(inputs[:, -1], self.knots, unit) for unit in np.eye(len(self.knots))])
         parts = [10 * hats, inputs, inputs[:, self.products[0]] * inputs[:, self.products[1]] / 3]
         if self.by_knot and len(self.knots) > 1:
             parts.append((hats[:, :, None] * inputs[:, None, :-1]).reshape(len(inputs), -1))

@@ -24,9 +24,7 @@ class TooLarge(NoEstimate):
 class Chain:
     """Moves from `source` to `destination` with the given probabilities. The rest of the mass ends."""
 
-    def __init__(
-        self, source: Ints, destination: Ints, probability: Floats, nodes: int, gamma: float
-    ) -> None:
+    def __init__(self, source: Ints, destination: Ints, probability: Floats, nodes: int, gamma: float) -> None:
         self.moves: Any = csr_array((gamma * probability, (source, destination)), shape=(nodes, nodes))
         self.nodes = nodes
 

@@ -24,10 +24,8 @@ def paper_values(sample: Sample, first_half: Floats | None = None, horizon: int 
     visits = pairs.total(counted)
     reward = ratio(pairs.total(counted * log.reward), visits)
     counted[layout.lasts] = 0
-    moves = np.bincount(
-        pairs.codes * states.size + np.roll(states.codes, -1), counted, pairs.size * states.size
-    )
-    moves = ratio(moves.reshape(pairs.size, states.size), visits[:, None]) * sample.gamma
+    counts = np.bincount(pairs.codes * states.size + np.roll(states.codes, -1), counted, pairs.size * states.size)
+    moves = ratio(counts.reshape(pairs.size, states.size), visits[:, None]) * sample.gamma
     policy = np.zeros((states.size, pairs.size))
     policy[pair_state.codes, np.arange(pairs.size)] = np.exp(sample.target.logprob[pair_row])
 

@@ -24,9 +24,7 @@ _DRAWS = 8
 def regressor_values(sample: Sample, history: int = 0, regressor: Any = None) -> Values:
     """Two folds. The default regressor is gradient-boosted trees."""
     if regressor is None:
-        regressor = HistGradientBoostingRegressor(
-            learning_rate=0.2, max_iter=40, early_stopping=False, random_state=0
-        )
+        regressor = HistGradientBoostingRegressor(learning_rate=0.2, max_iter=40, early_stopping=False, random_state=0)
     log, train = sample.log, training_sample(sample)
     inputs = StateInputs(log, history)
     q, v = np.zeros((2, log.layout.rows))
@@ -63,15 +61,11 @@ def _predict(model: Any, sample: Sample, states: Floats) -> tuple[Floats, Floats
     distribution, rng = sample.target.distribution, stream("target actions")
     if isinstance(distribution, Normal):
         noises = (rng.standard_normal(distribution.mean.shape) * distribution.std for _ in range(_DRAWS // 2))
-        return q, np.mean(
-            [value_of(distribution.mean + sign * z) for z in noises for sign in (1, -1)], axis=0
-        )
+        return q, np.mean([value_of(distribution.mean + sign * z) for z in noises for sign in (1, -1)], axis=0)
     if not isinstance(distribution, ActionTable):
         return q, q
     probs, index = distribution.probs, distribution.index
     if probs.shape[1] <= _DRAWS:
-        return q, np.sum(
-            [probs[index, a] * value_of(np.full(len(q), a)) for a in range(probs.shape[1])], axis=0
-        )
+        return q, np.sum([probs[index, a] * value_of(np.full(len(q), a)) for a in range(probs.shape[1])], axis=0)
     sampler = Sampler(probs)
     return q, np.mean([value_of(sampler.draw(index, rng)) for _ in range(_DRAWS)], axis=0)

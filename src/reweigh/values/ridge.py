@@ -25,9 +25,7 @@ def training_sample(sample: Sample, rows: int = TRAINING_ROWS) -> Sample:
     log = sample.log
     order = shuffled_episodes(log)
     kept = order[: max(FOLDS, int(np.searchsorted(np.cumsum(log.layout.lengths[order]), rows, "right")))]
-    taken = replace(log, targets=(sample.target,), behavior_logprob=sample.weights.behavior_logprob).take(
-        kept
-    )
+    taken = replace(log, targets=(sample.target,), behavior_logprob=sample.weights.behavior_logprob).take(kept)
     return Sample(taken, taken.targets[0], sample.gamma, logged(taken))
 
 

@@ -133,18 +133,14 @@ class TableModel:
             by_edge += reach[self.edge_start] * value[self.edge_end]
         later = self.sample.gamma * by_edge[self.edges.codes]
         assert start.influence is not None
-        influence = start.influence() + log.layout.total(
-            self.rewards.influence(reward) + self.moves.influence(later)
-        )
+        influence = start.influence() + log.layout.total(self.rewards.influence(reward) + self.moves.influence(later))
         return Estimate(start.value, lambda: influence, unseen_variance=self._unseen_variance(reward + later))
 
     def _unseen_variance(self, outcome: Floats) -> float:
         """An action that was never logged may differ from the others as much as they do from each other."""
         contexts, pairs = self.table.contexts, self.table.pairs
         squares = [(outcome - groups.mean(outcome)[groups.codes]) ** 2 for groups in (contexts, pairs)]
-        overall, noise = (
-            ratio(s.sum(), len(s) - g.size) for s, g in zip(squares, (contexts, pairs), strict=True)
-        )
+        overall, noise = (ratio(s.sum(), len(s) - g.size) for s, g in zip(squares, (contexts, pairs), strict=True))
         due_to_actions = max(1 - float(ratio(noise, overall)), 0)
         return due_to_actions * float(self.rewards.unseen**2 @ contexts.mean(squares[0]))
 

@@ -14,5 +14,5 @@ def has_time_limit(log: Log) -> bool:
     lengths, longest = log.layout.lengths, log.layout.longest
     if log.truncated is not None and log.truncated[lengths == longest].any():
         return True
-    at_limit = np.count_nonzero(lengths == longest)
-    return bool(log.layout.rectangular or at_limit >= max(4, np.count_nonzero(lengths == longest - 1)))
+    at_limit = int(np.count_nonzero(lengths == longest))
+    return bool(log.layout.rectangular or at_limit >= max(4, int(np.count_nonzero(lengths == longest - 1))))

@@ -20,9 +20,7 @@ class RobotEnv(gymnasium.Env[Floats, Floats]):
         )
         self._steps = 0
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Floats, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Floats, dict[str, Any]]:
         super().reset(seed=seed)
         self._steps = 0
         return self.robot.reset(int(self.np_random.integers(2**63)) if seed is None else seed), {}

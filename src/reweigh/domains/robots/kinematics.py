@@ -37,8 +37,7 @@ class Linkage:
         # Slot 0 holds the world's tilt, and the hinges follow.
         slots = {hinge: slot for slot, hinge in enumerate([-1, *self.hinges])}
         self._terms: list[tuple[Any, ...]] = [
-            (slots[[*chains[hinge], -1][1]], links[hinge].turn, *arms[hinge].tolist())
-            for hinge in self.hinges
+            (slots[[*chains[hinge], -1][1]], links[hinge].turn, *arms[hinge].tolist()) for hinge in self.hinges
         ]
         self._links = len(links)
 

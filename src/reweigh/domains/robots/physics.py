@@ -78,9 +78,7 @@ class Robot:
         commands = action.tolist()
         norm = math.hypot(*commands)
         if len(commands) != self.action_size or not math.isfinite(norm):
-            raise InputError(
-                f"An action of {self.name} is {self.action_size} finite numbers, not {commands}."
-            )
+            raise InputError(f"An action of {self.name} is {self.action_size} finite numbers, not {commands}.")
         forces = [
             torque if command > 1.0 else -torque if command < -1.0 else torque * command
             for torque, command in zip(self._torques, commands, strict=True)
@@ -97,9 +95,7 @@ class Robot:
         self._touching = {contact[3] for contact in contacts}
 
         progress = (self._x - earlier_x) / STEP_SECONDS
-        cost = (
-            POWER_COST * self._power + EFFORT_COST * norm**2
-        ) / self.action_size + LIMIT_COST * self._at_limit
+        cost = (POWER_COST * self._power + EFFORT_COST * norm**2) / self.action_size + LIMIT_COST * self._at_limit
         reward = (1.0 if self._upright else -1.0) + progress - cost
         return observation, reward, self._body.ends_on_fall and not self._upright
 
@@ -120,9 +116,7 @@ class Robot:
             physicsClientId=client,
         )
         (self._ground,) = pybullet.loadSDF(_asset("plane_stadium.sdf"), physicsClientId=client)
-        pybullet.changeDynamics(
-            self._ground, -1, lateralFriction=0.8, restitution=0.5, physicsClientId=client
-        )
+        pybullet.changeDynamics(self._ground, -1, lateralFriction=0.8, restitution=0.5, physicsClientId=client)
 
     def _load_robot(self) -> None:
         client, body = self._client, self._body
@@ -175,9 +169,7 @@ class Robot:
         roll, pitch, yaw = pybullet.getEulerFromQuaternion(torso[1])
         touching = self._touching
         self._upright: bool = (
-            height > self._body.lowest_height
-            and abs(pitch) < LARGEST_PITCH
-            and not touching & self._forbidden
+            height > self._body.lowest_height and abs(pitch) < LARGEST_PITCH and not touching & self._forbidden
         )
         # The robot moves in one plane, so its yaw is 0, or ±π once it has turned over.
         sine, cosine = math.sin(-yaw), math.cos(yaw)

@@ -1,0 +1,20 @@
+# The study. config.yaml says what to run, and docs/study.md how.
+from snakemake.utils import min_version
+
+min_version("9.27")
+
+
+include: "workflow/rules/common.smk"
+
+
+rule all:
+    default_target: True
+    input:
+        inputs("all"),
+
+
+include: "workflow/rules/generate.smk"
+include: "workflow/rules/fit.smk"
+include: "workflow/rules/estimate.smk"
+include: "workflow/rules/aggregate.smk"
+include: "workflow/rules/plot.smk"

@@ -1,0 +1,65 @@
+# The default study. docs/configuration.md lists every setting. Presets in workflow/presets replace this.
+seeds: 100
+
+# In `estimators`, lists expand to every combination. A smaller sample is the start of the largest.
+domains:
+  gridworld: &gridworld
+    episodes: [10, 30, 100, 300, 1000]
+    estimators:
+      - {estimator: [is, wis, pdis, wpdis], behavior: [logged, counts]}
+      - {estimator: [dr, wdr], behavior: [logged, counts], value_model: paper}
+      - {estimator: is, behavior: counts, fit_on: [independent, extra]}
+      - {estimator: is, behavior: [logged, counts], interval: true}
+      - &auto {estimator: auto, hide_logged: true, episodes: [100, 1000]}
+      - &baselines {estimator: [mean_return, on_policy]}
+  gridworld_on_policy: *gridworld
+
+  singlepath:
+    episodes: [100, 300, 1000, 3000, 10000]
+    estimators:
+      - {estimator: [is, wis, wpdis], behavior: [logged, counts], history: [0, 1, 2, 3, 4]}
+      - reg
+      - *auto
+      - *baselines
+
+  lds:
+    episodes: [100, 300, 1000]
+    estimators:
+      - {estimator: [is, wis, pdis, wpdis], behavior: [logged, gaussian], degree: 2}
+      - {estimator: is, behavior: gaussian, degree: 2, fit_on: [independent, extra]}
+      - *auto
+      - *baselines
+
+  # These two need PyBullet. The paper preset adds half_cheetah, and all four depths.
+  hopper:
+    seeds: 20
+    episodes: [400]
+    estimators:
+      - {estimator: [is, wis], behavior: [logged, gaussian]}
+      - {estimator: [is, wis], behavior: mlp, hidden_layers: [0, 1], stopping: [validation, converged]}
+      - {estimator: auto, hide_logged: true}
+      - mean_return
+
+  hopper_linear:
+    seeds: 20
+    episodes: [400]
+    estimators:
+      - {estimator: [is, wis], behavior: [logged, gaussian]}
+      - {estimator: auto, hide_logged: true}
+      - mean_return
+
+  # Beyond the paper. In the last three, the log omits something that matters.
+  icu_sepsis: &beyond
+    episodes: [100, 1000]
+    estimators:
+      - {estimator: [is, wis, wpdis], behavior: [logged, counts]}
+      - *auto
+      - *baselines
+  aliased: *beyond
+  habits: *beyond
+  hidden_context:
+    episodes: [100, 1000]
+    estimators:
+      - {estimator: [is, wis, wpdis], behavior: [logged, counts]}
+      - auto  # Only the logged probabilities can reveal a hidden context, so auto sees them here.
+      - *baselines

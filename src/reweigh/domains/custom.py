@@ -1,0 +1,123 @@
+"""Any Gymnasium environment, with the user's own policies, as a domain."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.spaces import Box, Discrete, flatten
+
+from reweigh.arrays import Floats
+from reweigh.domains.base import Truth, monte_carlo, numbered
+from reweigh.episodes import ActionTable, Column, Log, Normal, Target, gaussian_logprob
+from reweigh.errors import InputError
+from reweigh.layout import Layout
+from reweigh.plugins import load
+
+
+def make_environment(env: str, horizon: int | None, arguments: Mapping[str, Any]) -> gymnasium.Env[Any, Any]:
+    try:
+        made = gymnasium.make(env, max_episode_steps=horizon, **arguments)
+    except (gymnasium.error.Error, ImportError, TypeError) as error:
+        raise InputError(f"Gymnasium cannot make '{env}': {error}") from error
+    if made.spec is None or made.spec.max_episode_steps is None:
+        raise InputError(f"'{env}' has no time limit, so an episode might never end. Give the domain a horizon.")
+    if not isinstance(made.action_space, Box | Discrete):
+        raise InputError(f"'{env}' has actions of the kind {made.action_space}. They must be Discrete or Box.")
+    return made
+
+
+@dataclass(frozen=True)
+class CustomDomain:
+    """A policy maps one observation to its actions' probabilities, or to the (mean, std) of a Gaussian."""
+
+    env: str
+    behavior: str
+    target: Mapping[str, str]
+    horizon: int | None = None
+    env_arguments: Mapping[str, Any] = field(default_factory=dict)
+    gamma: float = 1.0
+    truth_episodes: int = 0
+
+    @cached_property
+    def _environment(self) -> gymnasium.Env[Any, Any]:
+        return make_environment(self.env, self.horizon, self.env_arguments)
+
+    @cached_property
+    def _policies(self) -> dict[str, Any]:
+        return {path: load(path) for path in (self.behavior, *self.target.values())}
+
+    def _distribution(self, path: str, observation: Any) -> Floats:
+        """Probabilities, or a mean above a std."""
+        space, answer = self._environment.action_space, self._policies[path](observation)
+        if isinstance(space, Discrete):
+            probs = np.asarray(answer, float)
+            if probs.shape == (space.n,) and probs.min() >= 0 and abs(probs.sum() - 1) < 1e-5:
+                return np.asarray(probs / probs.sum())
+            raise InputError(f"The policy {path} must return {space.n} probabilities that sum to 1, not {answer!r}.")
+        if isinstance(answer, tuple) and len(answer) == 2 and np.isfinite(answer[0]).all() and np.min(answer[1]) > 0:
+            return np.array([np.broadcast_to(part, space.shape or ()).ravel() for part in answer], float)
+        raise InputError(f"The policy {path} must return a pair (mean, std) with std above 0, not {answer!r}.")
+
+    def _episode(self, paths: list[str], rng: np.random.Generator) -> tuple[list[tuple[Any, ...]], bool]:
+        """Act by the first policy, and note what each would do."""
+        env, steps = self._environment, []
+        observation, _ = env.reset(seed=int(rng.integers(2**31)))
+        terminated = truncated = False
+        while not (terminated or truncated):
+            said = [self._distribution(path, observation) for path in paths]
+            plain = isinstance(env.observation_space, Discrete)
+            state = observation if plain else np.array(flatten(env.observation_space, observation), float)
+            space = env.action_space
+            if isinstance(space, Discrete):
+                action: Any = min(said[0].cumsum().searchsorted(rng.random(), "right"), space.n - 1)
+                applied = action + space.start
+            else:
+                assert isinstance(space, Box)
+                # The log keeps the action as drawn, so that its density is the policy's.
+                action = rng.normal(*said[0])
+                applied = np.clip(action.reshape(space.shape), space.low, space.high).astype(space.dtype)
+            observation, reward, terminated, truncated, _ = env.step(applied)
+            steps.append((state, action, float(reward), said))
+        return steps, not terminated
+
+    def generate(self, episodes: int, rng: np.random.Generator, policy: str | None = None) -> Log:
+        paths = [self.behavior if policy is None else self.target[policy], *self.target.values()]
+        runs = [self._episode(paths, rng) for _ in range(episodes)]
+        states, actions, rewards, said = map(np.array, zip(*(step for run, _ in runs for step in run), strict=True))
+        policies = []
+        for name, told in zip(["", *self.target], said.swapaxes(0, 1), strict=True):
+            if actions.ndim == 1:
+                rows = np.arange(len(actions))
+                with np.errstate(divide="ignore"):
+                    policies.append(Target(name, np.log(told[rows, actions]), ActionTable(told, rows)))
+            else:
+                mean, std = told.swapaxes(0, 1)
+                policies.append(Target(name, gaussian_logprob(actions, mean, std), Normal(mean, std)))
+        return Log(
+            Layout(np.array([len(run) for run, _ in runs])),
+            _columns("state", states, self._environment.observation_space),
+            _columns("action", actions, self._environment.action_space),
+            rewards,
+            tuple(policies[1:]),
+            policies[0].logprob,
+            np.array([cut for _, cut in runs]),
+        )
+
+    def truth(self, rng: np.random.Generator) -> dict[str, Truth]:
+        def discounted(path: str) -> float:
+            steps, _ = self._episode([path], rng)
+            return float(sum(self.gamma**index * step[2] for index, step in enumerate(steps)))
+
+        return {
+            name: monte_carlo([np.array([discounted(path) for _ in range(self.truth_episodes)])])
+            for name, path in self.target.items()
+        }
+
+
+def _columns(name: str, values: Any, space: gymnasium.Space[Any]) -> tuple[Column, ...]:
+    if not isinstance(space, Discrete):
+        return numbered(name, values)
+    return (Column(name, values - space.start * (name == "state"), np.arange(space.n) + space.start),)

@@ -1,0 +1,98 @@
+"""A robot as a domain of the study. Its targets share the behavior policy's rollouts."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import logsumexp
+
+from reweigh.arrays import Floats
+from reweigh.domains.base import Truth, numbered
+from reweigh.domains.robots.natural_gradient import train
+from reweigh.domains.robots.physics import Robot
+from reweigh.domains.robots.policies import GaussianPolicy, target_at_kl, trajectory_kl
+from reweigh.domains.robots.rollouts import rollouts
+from reweigh.episodes import Log, Normal, Target, gaussian_logprob
+from reweigh.layout import Layout
+
+BEHAVIOR, LATER = "behavior", "later"
+_KL_EPISODES = 100
+Policies = Mapping[str, Mapping[str, Floats]]
+
+
+def train_policies(
+    rng: np.random.Generator,
+    robot: str,
+    horizon: int,
+    hidden: Sequence[int],
+    iterations: Sequence[int],
+    kl: Sequence[float],
+) -> Policies:
+    """Two snapshots of one training run, and a target at each trajectory KL on the line through them."""
+    simulator = Robot(robot, horizon)
+    snapshots = train(simulator, tuple(hidden), iterations[1], rng)
+    behavior, later = snapshots[iterations[0]], snapshots[iterations[1]]
+    states = rollouts(simulator, behavior, _KL_EPISODES, rng).states
+    targets = {f"kl_{size:g}": target_at_kl(behavior, later, states, _KL_EPISODES, size) for size in kl}
+    arrays = {BEHAVIOR: behavior.to_arrays()}
+    for name, policy in (targets | {LATER: later}).items():
+        distance = trajectory_kl(behavior, policy, states, _KL_EPISODES)
+        arrays[name] = policy.to_arrays() | {"kl": np.array([[distance]])}
+    return arrays
+
+
+@dataclass(frozen=True)
+class RobotDomain:
+    robot: str
+    horizon: int
+    policies: Policies
+    truth_episodes: int = 0
+    gamma: float = 1.0
+
+    @cached_property
+    def _simulator(self) -> Robot:
+        return Robot(self.robot, self.horizon)
+
+    @cached_property
+    def _policies(self) -> dict[str, GaussianPolicy]:
+        return {name: GaussianPolicy.from_arrays(arrays) for name, arrays in self.policies.items()}
+
+    def generate(self, episodes: int, rng: np.random.Generator, policy: str | None = None) -> Log:
+        run = rollouts(self._simulator, self._policies[policy or BEHAVIOR], episodes, rng)
+        evaluated = {}
+        for name, each in self._policies.items():
+            mean = each.mean(run.states)
+            logprob = gaussian_logprob(run.actions, mean, each.std)
+            evaluated[name] = Target(name, logprob, Normal(mean, np.broadcast_to(each.std, mean.shape)))
+        return Log(
+            Layout(run.lengths),
+            numbered("state", run.states),
+            numbered("action", run.actions),
+            run.rewards,
+            tuple(target for name, target in evaluated.items() if name != BEHAVIOR),
+            evaluated[policy or BEHAVIOR].logprob,
+            run.truncated,
+        )
+
+    def truth(self, rng: np.random.Generator) -> dict[str, Truth]:
+        """Each target runs an equal share of the episodes, and all episodes count for every target.
+
+        They are weighted against the mixture of the targets (Veach and Guibas's balance heuristic), so no
+        weight exceeds the number of targets.
+        """
+        names = [name for name in self.policies if name != BEHAVIOR]
+        returns, likelihoods = [], []
+        for name in names:
+            share = max(self.truth_episodes // len(names), 2)
+            for done in range(0, share, 500):
+                log = self.generate(min(500, share - done), rng, name)
+                returns.append(log.returns(self.gamma))
+                likelihoods.append([log.layout.total(target.logprob) for target in log.targets])
+        outcome, logs = np.concatenate(returns), np.hstack(likelihoods)
+        weights = np.exp(logs - logsumexp(logs, axis=0))
+        weights /= weights.sum(axis=1, keepdims=True)
+        values = weights @ outcome
+        errors = np.linalg.norm(weights * (outcome - values[:, None]), axis=1)
+        distances = (float(self.policies[name]["kl"][0, 0]) for name in names)
+        return {name: Truth(*found) for name, *found in zip(names, values, errors, distances, strict=True)}

@@ -1,0 +1,20 @@
+"""A user's log as a domain: one seed, all its episodes, and no true value."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from reweigh.episodes import Log
+from reweigh.logs.read import read_log
+
+
+@dataclass(frozen=True)
+class LogDomain:
+    log: str
+    column: dict[str, Any] = field(default_factory=dict)
+    target: Any = None
+    gamma: float = 1.0
+
+    def generate(self, episodes: int, rng: np.random.Generator, policy: str | None = None) -> Log:
+        return read_log(self.log, column=self.column, target=self.target)

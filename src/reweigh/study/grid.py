@@ -1,0 +1,124 @@
+"""Expanding a domain's `estimators` into lines: one method each, at some sample sizes."""
+
+import re
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Any
+
+from reweigh import catalog
+from reweigh.errors import InputError
+from reweigh.method import Method
+from reweigh.study import schema
+from reweigh.study.schema import Kind
+
+_MERGEABLE = {"is", "wis", "pdis", "wpdis", "dr", "wdr", "reg", "mean_return", "on_policy"}
+
+
+@dataclass(frozen=True)
+class Line:
+    """`fit_on` is empty where nothing is fitted. A user's log has the one size 0, meaning all of it."""
+
+    method: Method
+    fit_on: str
+    hide_logged: bool
+    interval: bool
+    sizes: tuple[int, ...]
+
+    @property
+    def name(self) -> str:
+        """Such as `wis-counts-h1-extra`. Defaults are left out."""
+        method = self.method
+        model = method.value_model if method.value_model != "auto" else None
+        name = _joined([method.estimator, self.fit_name, model, f"clip{method.clip:g}" if method.clip else None])
+        return name.replace("auto-auto", "auto", 1) if method.estimator == "auto" else name
+
+    @property
+    def fit_name(self) -> str:
+        """The part of the name that says where the behavior probabilities come from."""
+        method = self.method
+        parts = [
+            method.behavior,
+            f"h{method.history}" if method.history or (method.behavior, method.history) == ("auto", 0) else None,
+            f"d{method.degree}" if method.degree not in (None, 1) else None,
+            f"l{method.hidden_layers}" if method.hidden_layers is not None else None,
+            method.stopping,
+            self.fit_on if self.fit_on != "same" else None,
+            "blind" if self.hide_logged else None,
+        ]
+        return _joined(parts)
+
+    @property
+    def mergeable(self) -> bool:
+        """Whether it can run on distinct episodes with their counts."""
+        method = self.method
+        plain = method.behavior in (None, "logged", "counts") and method.value_model in (None, "paper")
+        return plain and method.estimator in _MERGEABLE and not self.interval
+
+    def columns(self) -> dict[str, Any]:
+        """How the result tables describe it."""
+        described = vars(self.method) | {"fit_on": self.fit_on, "hide_logged": self.hide_logged}
+        blanks = {name: described[name] or "" for name in ("behavior", "stopping", "value_model")}
+        return {"method": self.name} | described | blanks | {"history": self.method.history or 0}
+
+
+def _joined(parts: list[str | None]) -> str:
+    return re.sub(r"[^\w.-]", ".", "-".join(filter(None, parts)))
+
+
+def expand(config: schema.DomainConfig, kind: Kind) -> list[Line]:
+    lines: dict[str, Line] = {}
+    for grid in config.estimators:
+        sizes = _sizes(grid, config)
+        choices = grid.model_dump(exclude={"interval", "episodes"}, exclude_none=True)
+        idle = set(choices)
+        for values in product(*choices.values()):
+            line, unused = _line(dict(zip(choices, values, strict=True)), grid.interval, sizes)
+            _check(line, config, kind)
+            idle &= set(unused)
+            if earlier := lines.get(line.name):
+                both = tuple(sorted({*earlier.sizes, *sizes}))
+                line = replace(line, interval=line.interval or earlier.interval, sizes=both)
+            lines[line.name] = line
+        if idle:
+            given = f"{', '.join(grid.estimator)} with the behavior {', '.join(grid.behavior or ['auto'])}"
+            raise InputError(f"{min(idle)} does not apply to {given}. Leave it out.")
+    return list(lines.values())
+
+
+def _sizes(grid: schema.Grid, config: schema.DomainConfig) -> tuple[int, ...]:
+    if not isinstance(config, schema.Simulated):
+        if grid.episodes:
+            raise InputError("episodes does not apply to a log, all of which is used. Leave it out.")
+        return (0,)
+    sizes = tuple(sorted(set(grid.episodes or config.episodes)))
+    if sizes[-1] > max(config.episodes):
+        raise InputError(f"episodes: {sizes[-1]} is more than the domain's largest sample, {max(config.episodes)}.")
+    return sizes
+
+
+def _line(chosen: dict[str, Any], interval: bool, sizes: tuple[int, ...]) -> tuple[Line, list[str]]:
+    fit_on, hide_logged = chosen.pop("fit_on", "same"), chosen.pop("hide_logged", False)
+    method, unused = Method(**chosen).completed()
+    if method.behavior in (None, "logged"):
+        fit_on, unused = "", [*unused, "fit_on"]
+    if method.behavior != "auto":
+        hide_logged, unused = False, [*unused, "hide_logged"]
+    interval = interval or method.estimator == "auto" or method.behavior == "auto" or sizes == (0,)
+    return Line(method, fit_on, hide_logged, interval, sizes), unused
+
+
+def _check(line: Line, config: schema.DomainConfig, kind: Kind) -> None:
+    method = line.method
+    if kind.discrete is not None:
+        method.check_actions(kind.discrete)
+    if line.fit_on in ("independent", "extra") and (line.interval or kind is schema.USER_LOG):
+        raise InputError(
+            f"fit_on: {line.fit_on} cannot go with a log, auto or interval, which account for a fit on the same "
+            "episodes. Use fit_on: same."
+        )
+    if method.estimator in catalog.STUDY_ESTIMATORS and kind is schema.USER_LOG:
+        raise InputError(f"'{method.estimator}' needs a simulator, and a log has none.")
+    if method.estimator == "reg" and (line.interval or not re.search("gridworld|singlepath|sepsis", kind.path)):
+        raise InputError("'reg' needs the true transitions between the logged states, and has no interval.")
+    if method.estimator == "on_policy" and len(getattr(config, "target", "t")) + len(getattr(config, "kl", "")) > 1:
+        raise InputError("'on_policy' is for a domain with one target.")

@@ -1,0 +1,65 @@
+# The paper's scale.
+seeds: 200
+domains:
+  gridworld: &gridworld
+    seeds: 100
+    episodes: [10, 20, 50, 100, 200, 500, 1000, 2000, 5000, 10000]
+    estimators:
+      - {estimator: [is, wis, pdis, wpdis], behavior: [logged, counts]}
+      - {estimator: [dr, wdr], behavior: [logged, counts], value_model: paper}
+      - {estimator: is, behavior: counts, fit_on: [independent, extra]}
+      - &auto {estimator: auto, hide_logged: true, episodes: [100, 1000]}
+      - mean_return
+  gridworld_on_policy: *gridworld
+
+  singlepath:
+    episodes: &sizes [100, 200, 500, 1000, 2000, 5000, 10000]
+    estimators:
+      - {estimator: [is, wis, wpdis], behavior: [logged, counts], history: [0, 1, 2, 3, 4]}
+      - reg
+      - *auto
+      - mean_return
+
+  lds:
+    episodes: *sizes
+    truth_episodes: 2000000
+    estimators:
+      - {estimator: [is, wis, pdis, wpdis], behavior: [logged, gaussian], degree: 2}
+      - {estimator: is, behavior: gaussian, degree: 2, fit_on: [independent, extra]}
+      - *auto
+      - mean_return
+
+  hopper: &robot
+    episodes: [400]
+    truth_episodes: 20000
+    estimators:
+      - {estimator: [is, wis], behavior: [logged, gaussian]}
+      - {estimator: [is, wis], behavior: mlp, hidden_layers: [0, 1, 2, 3], stopping: [validation, converged]}
+      - {estimator: auto, hide_logged: true}
+      - mean_return
+  half_cheetah: *robot
+  hopper_linear: &linear
+    episodes: [400]
+    truth_episodes: 20000
+    estimators:
+      - {estimator: [is, wis], behavior: [logged, gaussian]}
+      - {estimator: auto, hide_logged: true}
+      - mean_return
+  half_cheetah_linear: *linear
+
+  icu_sepsis: &beyond
+    seeds: 500
+    episodes: [100, 1000]
+    estimators:
+      - {estimator: [is, wis, wpdis], behavior: [logged, counts]}
+      - *auto
+      - &baselines {estimator: [mean_return, on_policy]}
+  aliased: *beyond
+  habits: *beyond
+  hidden_context:
+    seeds: 500
+    episodes: [100, 1000]
+    estimators:
+      - {estimator: [is, wis, wpdis], behavior: [logged, counts]}
+      - auto
+      - *baselines

@@ -54,7 +54,7 @@ def evaluate(
     if report is not None:
         from reweigh.report.log_page import check_destination
 
-        check_destination(report, [log, *(target if isinstance(target, list) else [target])])
+        check_destination(report)
 
     checked = log if isinstance(log, Log) else read_log(log, column=column, target=target)
     method.check_actions(checked.discrete)

@@ -20,7 +20,8 @@ class Cells(NamedTuple):
 def cells(log: Log, history: int = 0, by_step: bool = False, actions_only: bool = False) -> Cells:
     """Near an episode's start the context is shorter, and distinct from every longer one.
 
-    `by_step` adds the step to the context. `actions_only` leaves the earlier states out of it.
+    `by_step` adds the step to the context, and numbers contexts in its order.
+    `actions_only` leaves the earlier states out of it.
     """
     history = min(history, log.layout.longest - 1)
     key = ("cells", history, by_step, actions_only and history > 0)
@@ -28,7 +29,7 @@ def cells(log: Log, history: int = 0, by_step: bool = False, actions_only: bool 
         contexts = log.states
         if by_step:
             steps = Groups(log.layout.step, log.layout.longest)
-            contexts = cross([cells(log, history, False, actions_only).contexts, steps])
+            contexts = cross([steps, cells(log, history, False, actions_only).contexts])
         elif history and actions_only:
             shorter = cells(log, history - 1, False, True).contexts
             contexts = cross([earlier(log, log.action[0].values, history), shorter])

@@ -16,6 +16,7 @@ from reweigh.errors import InputError, NoEstimate
 Job = dict[str, Any]
 PARENT = "REWEIGH_PARENT"
 PARTIAL = ".partial"
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def run(stage: Callable[..., None]) -> None:
@@ -38,9 +39,9 @@ def run(stage: Callable[..., None]) -> None:
     except KeyboardInterrupt:
         sys.exit(130)
     except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        if error.errno not in _NO_ROOM:
             raise
-        sys.exit(f"Error: {disk_full(outputs[0], error)}")
+        sys.exit(f"Error: {file_trouble(outputs[0], error)}")
     finally:
         for partial in partials:
             remove(partial)
@@ -53,10 +54,11 @@ def remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
-def disk_full(path: Path, error: OSError) -> str:
+def file_trouble(path: Path, error: OSError) -> str:
     return (
-        f"Cannot write {path}: {os.strerror(error.errno or 0)}. Free some disk space, or check the folder's "
-        "permissions, and run the same command again. Finished work is kept."
+        f"{path}: {os.strerror(error.errno or 0)}. "
+        f"{'Free some disk space' if error.errno in _NO_ROOM else 'Check the file and its permissions'}, "
+        "and run the same command again. Finished work is kept."
     )
 
 

@@ -16,7 +16,7 @@ from reweigh.errors import InputError
 from reweigh.study import costs
 from reweigh.study.config import Study, load_study
 from reweigh.study.job_files import PLAN, job_file
-from reweigh.study.jobs import PARTIAL, disk_full, remove
+from reweigh.study.jobs import PARTIAL, file_trouble, remove
 from reweigh.study.planning import RESULTS, DomainJobs, Job, held_by
 from reweigh.study.sources import code, file_digest
 
@@ -45,7 +45,7 @@ def prepare(root: Path, overrides: Mapping[str, Any], conda: bool = False) -> No
         for output, job in jobs.items():
             _write_if_changed(job_file(output), json.dumps(job, indent=1))
     except (InputError, OSError) as error:
-        message = disk_full(Path(error.filename or PLAN), error) if isinstance(error, OSError) else error
+        message = file_trouble(Path(error.filename or PLAN), error) if isinstance(error, OSError) else error
         print(f"Error: {message}", file=sys.stderr)
         sys.exit(2)
 

@@ -11,6 +11,8 @@ from reweigh.errors import NoEstimate
 # Work and memory that one solution may take: moves × steps, and nodes × steps.
 MOST_UPDATES = 2e9
 MOST_STORED = 5e7
+# A small chain that has not settled after this many steps is finished with dense matrices.
+_SLOW_STEPS, _MOST_DENSE = 2000, 1000
 
 
 class TooLarge(NoEstimate):
@@ -27,6 +29,7 @@ class Chain:
     def __init__(self, source: Ints, destination: Ints, probability: Floats, nodes: int, gamma: float) -> None:
         self.moves: Any = csr_array((gamma * probability, (source, destination)), shape=(nodes, nodes))
         self.nodes = nodes
+        self._only_forward = bool((destination > source).all())
 
     def values(self, reward: Floats, steps: int, *, each_step: bool = False) -> Floats:
         """The return over `steps` steps, as one row; or V_0 to V_steps, as a row each."""
@@ -50,9 +53,18 @@ class Chain:
         return terms
 
     def _sum(self, matrix: Any, term: Floats, steps: int) -> Floats:
+        if self._only_forward and steps > 200:
+            # Nodes in order of step are solved in one sweep, however long the episodes are.
+            from scipy.sparse.linalg import spsolve_triangular
+
+            return np.asarray(spsolve_triangular(-matrix, term, lower=matrix is not self.moves, unit_diagonal=True))[
+                None
+            ]
         total = np.zeros(self.nodes)
         negligible = 1e-14 * np.abs(term).max()
         for step in range(steps):
+            if step == _SLOW_STEPS and self.nodes <= _MOST_DENSE:
+                return (total + _by_squaring(matrix.toarray(), term, steps - step))[None]
             total += term
             term = matrix @ term
             if np.abs(term).max() <= negligible:
@@ -60,3 +72,13 @@ class Chain:
             if step * (matrix.nnz + self.nodes) > MOST_UPDATES:
                 raise TooLarge(self.nodes, steps)
         return total[None]
+
+
+def _by_squaring(power: Floats, term: Floats, steps: int) -> Floats:
+    """Σ power^k term over k < steps, in log₂(steps) matrix products."""
+    total = np.zeros(len(term))
+    while steps:
+        if steps & 1:
+            total = term + power @ total
+        term, power, steps = term + power @ term, power @ power, steps >> 1
+    return total

@@ -47,24 +47,30 @@ class _CrossFit:
             return [cho_factor(whole - gram + np.diag(floor + penalty), check_finite=False) for gram in grams]
 
         def solved(factored: list[tuple[Floats, bool]], moments: Floats) -> Floats:
-            return np.column_stack([cho_solve(*both) for both in zip(factored, moments.T, strict=True)])
+            return np.column_stack(
+                [cho_solve(*both, check_finite=False) for both in zip(factored, moments.T, strict=True)]
+            )
 
         returns = Returns(sample)
         first = returns.first()
         self.offset = float(first.mean())
-        moments = x.T @ ((first - self.offset)[:, None] * training)
-        own = x.T @ ((first - self.offset)[:, None] * ~training)
+        penalised = [factors(penalty) for penalty in PENALTIES]
 
-        def held_out_error(factored: list[tuple[Floats, bool]]) -> float:
-            fits = zip(solved(factored, moments).T, grams, own.T, strict=True)
-            return float(sum(w @ gram @ w - 2 * w @ moment for w, gram, moment in fits))
+        def fit(targets: Floats) -> Floats:
+            """Targets grow less noisy with each round, so the penalty is chosen anew."""
+            centred = targets - self.offset
+            moments, own = np.hsplit(x.T @ np.hstack([centred * training, centred * ~training]), 2)
 
-        best = min(map(factors, PENALTIES), key=held_out_error)
-        self.coefficients = solved(best, moments)
+            def held_out_error(coefficients: Floats) -> float:
+                fits = zip(coefficients.T, grams, own.T, strict=True)
+                return float(sum(w @ gram @ w - 2 * w @ moment for w, gram, moment in fits))
+
+            return min((solved(factored, moments) for factored in penalised), key=held_out_error)
+
+        self.coefficients = fit(first[:, None])
         for _ in range(returns.rounds - 1):
             q, v = self._all_folds(x)
-            targets = np.column_stack([returns.given(*both) for both in zip(q.T, v.T, strict=True)])
-            self.coefficients = solved(best, x.T @ ((targets - self.offset) * training))
+            self.coefficients = fit(np.column_stack([returns.given(*both) for both in zip(q.T, v.T, strict=True)]))
         q, v = self.predict(x, fold)
         self.errors = sample.log.reward + sample.gamma * layout.following(v) - q
 

@@ -1,0 +1,61 @@
+"""The parts that the study's figures are made of."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from reweigh.report import style
+
+# Below this share of the largest, an error is rounding, and would flatten the rest of the panel.
+DEEPEST = 1e-7
+
+
+def grid(rows: int, columns: int, width: float = 4.6, height: float = 3.2) -> tuple[Figure, Any]:
+    figure = Figure(figsize=(width * columns, height * rows))
+    return figure, figure.subplots(rows, columns, squeeze=False)
+
+
+def band(rows: pd.DataFrame) -> tuple[Any, Any]:
+    """A 95% interval for the MSE, symmetric on the log scale."""
+    factor = np.exp(1.96 * (rows["standard_error"] / rows["mse"]).fillna(0))
+    return rows["mse"] / factor, rows["mse"] * factor
+
+
+def mse_line(axes: Axes, rows: pd.DataFrame, x: str, colour: str, dashes: Any = "solid", marker: str = "") -> None:
+    rows = rows.dropna(subset="mse").sort_values(x)
+    rows = rows.assign(mse=rows["mse"].clip(lower=1e-300))
+    marker = marker or ("o" if len(rows) == 1 else "")
+    sns.lineplot(rows, x=x, y="mse", ax=axes, color=colour, linestyle=dashes, marker=marker, errorbar=None)
+    axes.fill_between(rows[x], *band(rows), color=colour, alpha=0.14, linewidth=0)
+
+
+def log_axes(axes: Axes, rows: pd.DataFrame, heading: str, xlabel: str = "Episodes", xscale: str = "log") -> None:
+    axes.set(title=heading, xlabel=xlabel, ylabel="Mean squared error", xscale=xscale, yscale="log")
+    lower, upper = band(rows[rows["mse"] > 0])
+    if len(upper):
+        real = lower[lower > 1e-12 * upper.max()]
+        axes.set_ylim(max(real.min() / 1.5, min(DEEPEST * upper.max(), upper.median() / 1e4)), upper.max() * 1.5)
+
+
+def key(axes: Axes, entries: Iterable[tuple[str, str, Any]], columns: int = 2) -> None:
+    """A legend of (label, colour, dashes), under the panel so that it hides no line."""
+    listed = list(dict.fromkeys(entries))
+    handles = [Line2D([], [], color=colour, linestyle=dashes) for _, colour, dashes in listed]
+    labels = [style.literal(label) for label, _, _ in listed]
+    axes.legend(handles, labels, ncols=columns, loc="upper center", bbox_to_anchor=(0.5, -0.24), columnspacing=1.2)
+
+
+def truth_floor(axes: Axes, rows: pd.DataFrame, x: str) -> list[tuple[str, str, Any]]:
+    """The squared standard error of the true value, below which no MSE can be measured."""
+    errors = rows.groupby(x)["truth_error"].first() ** 2
+    if not errors.any():
+        return []
+    axes.plot(errors.index, errors, color=style.GREY, linestyle=(0, (1, 3)))
+    axes.set_ylim(bottom=min(axes.get_ylim()[0], errors.min() / 2))
+    return [("error of the truth", style.GREY, (0, (1, 3)))]

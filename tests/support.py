@@ -1,0 +1,76 @@
+"""Logs and commands that several test files use."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import yaml
+
+from reweigh.method import Method
+from reweigh.recipe import Recipe
+
+ROOT = Path(__file__).parent.parent
+
+
+def recipe(*settings, gamma=1.0, **more):
+    return Recipe(Method(*settings, **more).completed()[0].plan(), gamma)
+
+
+def sample_of(method, log):
+    return method.sample(log, log.targets[0], method.propensities(log))
+
+
+def random_frame(seed, episodes=40, longest=6, states=3, actions=3):
+    """A tabular log of unequal episodes, with both policies' probabilities."""
+    rng = np.random.default_rng(seed)
+    behavior, target = rng.dirichlet(np.full(actions, 6), (2, states))
+    lengths = rng.integers(1, longest + 1, episodes)
+    state = rng.integers(states, size=lengths.sum())
+    action = (rng.random(len(state))[:, None] > behavior[state].cumsum(axis=1)).sum(axis=1)
+    return pd.DataFrame(
+        {
+            "episode": np.repeat(np.arange(episodes), lengths),
+            "step": np.concatenate([np.arange(length) for length in lengths]),
+            "state": state,
+            "action": action,
+            "reward": rng.normal(1 + action, 1),
+            "behavior_prob": behavior[state, action],
+            "target_prob": target[state, action],
+        }
+    )
+
+
+def doc_blocks(page, language):
+    text = (ROOT / page).read_text()
+    return [block.partition("```")[0] for block in text.split(f"```{language}\n")[1:]]
+
+
+def study_command(*arguments):
+    return [sys.executable, "-m", "snakemake", "--snakefile", str(ROOT / "Snakefile"), "--cores", "2", *arguments]
+
+
+def study_environment():
+    # SLURM's clients would look for a controller by DNS.
+    return {"SLURM_CONF": os.devnull} | dict(os.environ)
+
+
+def run_study(folder, *arguments, config=None, check=True, **options):
+    if config is not None:
+        (folder / "config.yaml").write_text(yaml.safe_dump(config, allow_unicode=True))
+    options.setdefault("env", study_environment())
+    run = subprocess.run(study_command(*arguments), cwd=folder, capture_output=True, text=True, **options)
+    assert not check or run.returncode == 0, run.stderr[-4000:]
+    return run
+
+
+def estimates(folder):
+    return pd.read_parquet(folder / "results" / "estimates.parquet")
+
+
+def stored_files(folder):
+    """Each intermediate file, with the time at which it was written."""
+    files = (folder / "results").glob("*/*/**/*.parquet")
+    return {path.relative_to(folder / "results"): path.stat().st_mtime_ns for path in files}

@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import time
+from functools import partial
 
 from support import study_command, study_environment
 
@@ -21,9 +22,11 @@ CONFIG = {
 
 
 def start(folder, *arguments):
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    # A process started in the background would inherit deafness to Ctrl-C.
+    hearing = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    options = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "preexec_fn": hearing}
     return subprocess.Popen(
-        study_command(*arguments), cwd=folder, env=study_environment(), start_new_session=True, **quiet
+        study_command(*arguments), cwd=folder, env=study_environment(), start_new_session=True, **options
     )
 
 

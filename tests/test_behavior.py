@@ -9,9 +9,10 @@ from sklearn.tree import DecisionTreeClassifier
 from support import random_frame
 
 import reweigh
-from reweigh.behavior.classifiers import Classifier, Logistic, Trees
+from reweigh.behavior.classifiers import Classifier, Trees
 from reweigh.behavior.counts import Counts
 from reweigh.behavior.gaussian import Gaussian
+from reweigh.behavior.logistic import Logistic
 from reweigh.behavior.mlp import Mlp
 from reweigh.checks.fit import held_out
 from reweigh.logs import read_log
@@ -67,7 +68,7 @@ def test_it_finds_the_logger_given_enough_history(model, discrete):
     assert remembering.calibration_error < 0.05
 
 
-@pytest.mark.parametrize(("model", "discrete"), [(Gaussian, False), (Mlp, False), (Mlp, True)])
+@pytest.mark.parametrize(("model", "discrete"), [(Gaussian, False), (Logistic, True), (Mlp, False), (Mlp, True)])
 def test_its_parameters_restore_it(model, discrete):
     log = logger_with_a_habit(discrete)
     fitted = model(history=1).fit(log)

@@ -2,7 +2,8 @@
 
 # Names and job files already reflect settings and code, so nothing else may cause a rerun.
 rerun-triggers: mtime
-# The workflow holds a lock of its own, which a crash releases. These two let the next plain run recover.
+# After a crash the next plain run must recover. The workflow holds a lock of its own, which a crash releases,
+# and an output is renamed into place only when it is whole.
 nolock: true
-rerun-incomplete: true
+ignore-incomplete: true
 scheduler: greedy

@@ -38,7 +38,7 @@ BEHAVIORS = {
     "auto": Entry("reweigh.auto.behavior:choose_behavior", frozenset({"history"})),
     "logged": Entry("reweigh.propensities:logged"),
     "counts": Entry("reweigh.behavior.counts:Counts", frozenset({"history"}), "discrete"),
-    "logistic": Entry("reweigh.behavior.classifiers:Logistic", frozenset({"history", "degree"}), "discrete"),
+    "logistic": Entry("reweigh.behavior.logistic:Logistic", frozenset({"history", "degree"}), "discrete"),
     "trees": Entry("reweigh.behavior.classifiers:Trees", frozenset({"history"}), "discrete"),
     "gaussian": Entry("reweigh.behavior.gaussian:Gaussian", frozenset({"history", "degree"}), "continuous"),
     "mlp": Entry("reweigh.behavior.mlp:Mlp", frozenset({"history", "hidden_layers", "stopping"})),

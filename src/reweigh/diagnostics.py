@@ -110,13 +110,12 @@ def check_target(sample: Sample, assessment: Assessment) -> list[str]:
     if found.unseen >= 0.005 or assessment.missing >= 0.005:
         where = f", most of all in state {'; '.join(found.states)}" if found.states else ""
         if found.unseen >= 0.005 or found.missing >= assessment.missing / 2:
-            cause = f"The target puts {found.unseen:.2%} of its probability on actions that the log never shows{where}."
+            cause = f"The target puts {found.unseen:.2%} of its probability on actions never logged{where}."
         else:
             cause = "The weights average well below 1, so the log lacks episodes that the target would often have."
         allowance = f" The interval allows for {assessment.missing:.1%} of its episodes having any logged return."
-        warnings.append(
-            f"{cause}{allowance * (assessment.missing >= 0.0005)} Log those cases, or move the target toward the logger."
-        )
+        cure = "Log those cases, or move the target toward the logger."
+        warnings.append(f"{cause}{allowance * (assessment.missing >= 0.0005)} {cure}")
     if overlap and overlap.ess < min(_FEW_EPISODES, sample.log.episodes / 3):
         warnings.append(
             f"The estimate rests on about {overlap.ess:.0f} effective episodes of {sample.log.episodes:,}, and may be "
@@ -128,6 +127,12 @@ def check_target(sample: Sample, assessment: Assessment) -> list[str]:
             warnings.append(
                 f"The weights average {mean:.3g} and should average 1. Use a normalised estimator, or auto."
             )
+    source = sample.propensities
+    if overlap and source is not None and source.name == "counts" and not source.in_sample:
+        warnings.append(
+            "Many actions occur once in their context, so the weights are partly guessed, and the interval leaves "
+            "out the bias of that. Log more episodes, or record the logger's probabilities."
+        )
     if sample.clip is not None:
         warnings.append("Clipping adds a bias that the interval may not cover. Compare with no clip.")
     return warnings

@@ -4,6 +4,7 @@ import resource
 import shutil
 
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 import yaml
 from faults import CONFIG, interrupt, start, wait_until
@@ -25,7 +26,7 @@ def assert_recovers(folder, finished):
     assert not list(folder.glob("results/**/.*.partial"))
 
 
-@pytest.mark.parametrize(("how", "stage"), [("alone", "data"), ("group", "fits"), ("ctrl-c", "estimates")])
+@pytest.mark.parametrize(("how", "stage"), [("alone", "data"), ("group", "estimates"), ("ctrl-c", "fits")])
 def test_an_interrupted_run(tmp_path, finished, how, stage):
     (tmp_path / "config.yaml").write_text(yaml.safe_dump(CONFIG))
     process = start(tmp_path, SUMMARY)
@@ -59,6 +60,7 @@ def test_a_second_run_is_refused_and_an_edit_in_mid_run_is_caught(tmp_path):
 def test_a_damaged_file_is_named(tmp_path, finished, damage):
     shutil.copytree(finished, tmp_path, dirs_exist_ok=True)
     shutil.rmtree(tmp_path / "results" / "estimates")
+    (tmp_path / SUMMARY).unlink()
     file = min(tmp_path.glob("results/fits/**/*.parquet"))
     content = bytearray(file.read_bytes())
     if damage == "saved by pandas":
@@ -66,8 +68,6 @@ def test_a_damaged_file_is_named(tmp_path, finished, damage):
     elif damage == "cut short":
         file.write_bytes(content[:-100])
     else:
-        import pyarrow.parquet as pq
-
         group = pq.read_metadata(file).row_group(0)
         probabilities = group.column(group.num_columns - 1)
         content[probabilities.data_page_offset + probabilities.total_compressed_size - 3] ^= 1

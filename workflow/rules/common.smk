@@ -29,10 +29,9 @@ wildcard_constraints:
 
 
 # One thread a job: the numbers then never depend on the cores, and jobs do not crowd each other.
-for library in ("OMP", "OPENBLAS", "MKL", "VECLIB_MAXIMUM", "NUMEXPR"):
-    os.environ[f"{library}_NUM_THREADS".replace("MAXIMUM_NUM", "MAXIMUM")] = "1"
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1", VECLIB_MAXIMUM_THREADS="1")
 if CONDA:
-    os.environ["PYTHONPATH"] = str(Path(reweigh.__file__).parent.parent)
+    os.environ.update(PYTHONPATH=str(Path(reweigh.__file__).parent.parent))
 
 MOST_MEMORY = float("inf")
 if workflow.is_main_process:
@@ -40,7 +39,7 @@ if workflow.is_main_process:
 
     prepare(ROOT, config, CONDA)
     if workflow.local_exec:
-        os.environ["REWEIGH_PARENT"] = str(os.getpid())
+        os.environ.update(REWEIGH_PARENT=str(os.getpid()))
         if "mem_mb" not in workflow.global_resources:
             workflow.register_resource("mem_mb", int(0.7 * psutil.virtual_memory().total / 1e6))
         MOST_MEMORY = workflow.global_resources["mem_mb"].value

@@ -83,7 +83,8 @@ def _choose_model(log: Log, history: int | None) -> tuple[str, Make, int, Floats
     simple: Make
     flexible: Make
     if log.discrete:
-        from reweigh.behavior.classifiers import Logistic, Trees
+        from reweigh.behavior.classifiers import Trees
+        from reweigh.behavior.logistic import Logistic
 
         name, simple, flexible_name, flexible = "logistic", partial(Logistic, penalty=0.3), "trees", Trees
     else:

@@ -65,16 +65,18 @@ def auto(sample: Sample) -> Estimate:
 
 def _weights_object(sample: Sample, values: Values, direct: Estimate) -> bool:
     """Whether weighting the model's errors by whole histories shows a bias (Hausman's test)."""
+    source = sample.propensities
+    # The test needs weights that are right, and enough effective episodes to trust its own variance.
+    reliable = source is not None and (source.in_sample or source.name == "logged")
+    if not reliable or sample.log.layout.longest == 1 or sample.weights.final_totals.ess[0] < 30:
+        return False
     try:
         robust = doubly_robust.weighted(replace(sample, value_model=lambda _: values))
     except NoEstimate:
         return False
-    assert robust.influence is not None and direct.influence is not None and robust.overlap is not None
+    assert robust.influence is not None and direct.influence is not None
     influence = linearised(robust, sample.propensities)
     influence = robust.influence() if influence is None else influence
-    # With few effective episodes the test's own variance is unreliable.
-    if robust.overlap().ess < 30 or sample.log.layout.longest == 1:
-        return False
     apart = influence - direct.influence()
     variance = max(apart @ apart, 0.1 * (influence @ influence))
     return bool(abs(robust.value - direct.value) > THRESHOLD * np.sqrt(variance) + 1e-9 * abs(direct.value))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from reweigh.arrays import Floats
-from reweigh.contexts import Cells, cells
+from reweigh.contexts import Cells, cells, target_table
 from reweigh.episodes import Log
 
 LONGEST_HISTORY = 4
@@ -43,7 +43,11 @@ def choose_context(log: Log, history: int | None = None) -> tuple[Context, Float
     """The context, and each row's leave-one-out log-probability under it."""
     actions = log.action[0].values
     overall = (np.bincount(actions)[actions] - 0.5) / log.layout.rows
-    best, probs = Context(), _left_out(cells(log), overall)
+    priors = [overall]
+    if target_table(log, cells(log), log.targets[0]) is not None:
+        # Where a state has few rows, the target is often the best guess at what the logger does there.
+        priors += [share * np.exp(log.targets[0].logprob) + (1 - share) * overall for share in (0.5, 0.95)]
+    best, probs = Context(), max((_left_out(cells(log), prior) for prior in priors), key=lambda p: np.log(p).sum())
 
     def accept(context: Context, *, always: bool = False) -> None:
         nonlocal best, probs

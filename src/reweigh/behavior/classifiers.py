@@ -4,13 +4,11 @@ import warnings
 from typing import Any, Self
 
 import numpy as np
-from scipy.sparse.linalg import LinearOperator, cg
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
 
-from reweigh.arrays import Floats
+from reweigh.arrays import Floats, Ints
 from reweigh.behavior.base import Claims, top_claims, training_rows
 from reweigh.episodes import Log
 from reweigh.features import Encoder
@@ -26,22 +24,22 @@ class Classifier:
 
     def fit(self, log: Log) -> Self:
         self.encoder = Encoder.of(log, self.history, self.degree)
-        self.rows = training_rows(log, self._cost_of_row(log))
-        actions = log.action[0].values[self.rows]
+        rows = self.fitted_rows(log)
+        actions = log.action[0].values[rows]
         learnable = self.encoder.width and actions.min() < actions.max()
         self.fitted = clone(self.classifier) if learnable else DummyClassifier()
         with warnings.catch_warnings():
             # The fit is judged by its held-out likelihood and calibration, and these are reported.
             warnings.simplefilter("ignore", ConvergenceWarning)
             warnings.filterwarnings("ignore", "The number of unique classes")
-            self.fitted.fit(self.encoder.matrix(log, self.rows), actions)
+            self.fitted.fit(self.encoder.matrix(log, rows), actions)
         # An action that the sample of rows missed is given its share of all rows.
         self.unseen = np.bincount(log.action[0].values, minlength=len(log.action_labels)) / log.layout.rows
         self.unseen[self.fitted.classes_] = 0.0
         return self
 
-    def _cost_of_row(self, log: Log) -> int:
-        return self.encoder.width + 4 * len(log.action_labels)
+    def fitted_rows(self, log: Log) -> Ints:
+        return training_rows(log, self.encoder.width + 4 * len(log.action_labels))
 
     def probabilities(self, features: Floats) -> Floats:
         probs = np.tile(self.unseen, (len(features), 1))
@@ -53,45 +51,10 @@ class Classifier:
 
     def logprob(self, log: Log) -> Floats:
         result = np.empty(log.layout.rows)
-        for rows, x in self.encoder.chunks(log, outputs=len(self.unseen)):
+        for rows, x in self.encoder.chunks(log, outputs=len(log.action_labels)):
             result[rows] = self.probabilities(x)[np.arange(len(x)), log.action[0].values[rows]]
         with np.errstate(divide="ignore"):
             return np.log(result)
-
-
-class Logistic(Classifier):
-    """Multinomial logistic regression, with just enough penalty for the fit to exist on separable data."""
-
-    def __init__(self, history: int = 0, degree: int = 1, penalty: float = 0.01) -> None:
-        super().__init__(LogisticRegression(C=1 / penalty, tol=1e-5, max_iter=200), history, degree)
-        self.penalty = penalty
-
-    def influence(self, log: Log, gradient: Floats) -> Floats:
-        """The gradient's projection on the scores x (1[a] − b), by conjugate gradients."""
-
-        def surprise(x: Floats, actions: Any) -> Floats:
-            result = -self.probabilities(x[:, :-1])
-            result[np.arange(len(x)), actions] += 1
-            return result
-
-        actions = log.action[0].values
-        pull = np.zeros((self.encoder.width + 1, len(self.unseen)))
-        for rows, x in self.encoder.chunks(log, intercept=True, outputs=len(self.unseen)):
-            pull += x.T @ (gradient[rows, None] * surprise(x, actions[rows]))
-        x = self.encoder.matrix(log, self.rows, intercept=True)
-        probs = self.probabilities(x[:, :-1])
-
-        def curvature(flat: Floats) -> Floats:
-            moved = probs * (x @ flat.reshape(pull.shape))
-            return np.asarray((x.T @ (moved - probs * moved.sum(axis=1, keepdims=True))).ravel() + self.penalty * flat)
-
-        diagonal = ((x * x).T @ (probs * (1 - probs))).ravel() + self.penalty
-        shape = (pull.size, pull.size)
-        scaling = LinearOperator(shape, lambda flat: flat / diagonal, dtype=float)
-        solution, _ = cg(LinearOperator(shape, curvature, dtype=float), pull.ravel(), rtol=1e-3, maxiter=50, M=scaling)
-        by_row = np.zeros(log.layout.rows)
-        by_row[self.rows] = np.einsum("ij,ij->i", x @ solution.reshape(pull.shape), surprise(x, actions[self.rows]))
-        return log.layout.total(by_row)
 
 
 class Trees(Classifier):
@@ -111,5 +74,5 @@ class Trees(Classifier):
         )
         super().__init__(boosting, history)
 
-    def _cost_of_row(self, log: Log) -> int:
-        return self.encoder.width * len(log.action_labels) * 4
+    def fitted_rows(self, log: Log) -> Ints:
+        return training_rows(log, (self.encoder.width + 10) * len(log.action_labels) * 4)

@@ -1,6 +1,7 @@
 """`auto` beside the other estimators and the baselines, on every domain."""
 
 import pandas as pd
+from matplotlib.ticker import LogLocator
 
 from reweigh.report import style
 from reweigh.report.claims import nearest_target
@@ -39,6 +40,10 @@ def auto_figure(summary: pd.DataFrame) -> Drawn:
         axes.set(xscale="log", xlabel="Mean squared error", ylim=(len(rows) - 0.5, -0.7))
         axes.set_title(f"{style.title(domain)}, {rows['episodes'].iloc[0]:,}", loc="right")
         axes.tick_params(axis="x", which="minor", labelbottom=False)
+        low, high = axes.get_xlim()
+        if high < 50 * low:
+            axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+            axes.xaxis.set_major_formatter("{x:g}")
     yield "figure_auto", figure
 
 

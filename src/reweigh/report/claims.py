@@ -43,7 +43,8 @@ def paired_ratio(first: Floats, second: Floats) -> tuple[float, float, float]:
 
 def nearest_target(rows: pd.DataFrame) -> pd.DataFrame:
     """Of several targets, the one closest to the logger."""
-    return rows[rows["target"] == rows.sort_values(["kl", "target"])["target"].iloc[0]]
+    nearest = str(rows.sort_values(["kl", "target"])["target"].iloc[0])
+    return rows[rows["target"] == nearest]
 
 
 def paper_claims(estimates: pd.DataFrame) -> list[Claim]:
@@ -57,7 +58,7 @@ def paper_claims(estimates: pd.DataFrame) -> list[Claim]:
 
 def auto_claims(estimates: pd.DataFrame) -> list[Claim]:
     """`auto` against the best of the paper's estimators that fit the logger, picked with hindsight."""
-    found = []
+    found: list[Claim] = []
     for domain, rows in _by_domain(estimates):
         errors = _squared_errors(rows)
         rivals = rows[rows["estimator"].isin(PAPER_ESTIMATORS) & (rows["fit_on"] == "same")]

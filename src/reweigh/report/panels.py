@@ -12,8 +12,8 @@ from matplotlib.lines import Line2D
 
 from reweigh.report import style
 
-# Below this share of the largest, an error is rounding, and would flatten the rest of the panel.
-DEEPEST = 1e-7
+# An error further than this factor from a panel's typical one would flatten all the rest.
+_REACH = 3e3
 
 
 def grid(rows: int, columns: int, width: float = 4.6, height: float = 3.2) -> tuple[Figure, Any]:
@@ -39,8 +39,9 @@ def log_axes(axes: Axes, rows: pd.DataFrame, heading: str, xlabel: str = "Episod
     axes.set(title=heading, xlabel=xlabel, ylabel="Mean squared error", xscale=xscale, yscale="log")
     lower, upper = band(rows[rows["mse"] > 0])
     if len(upper):
-        real = lower[lower > 1e-12 * upper.max()]
-        axes.set_ylim(max(real.min() / 1.5, min(DEEPEST * upper.max(), upper.median() / 1e4)), upper.max() * 1.5)
+        logged = rows.loc[rows["behavior"] == "logged", "mse"]
+        low, high = pd.concat([rows["mse"].quantile([0.25, 0.75]), logged]).agg(["min", "max"])
+        axes.set_ylim(max(lower.min() / 1.5, low / _REACH), min(upper.max() * 1.5, high * _REACH))
 
 
 def key(axes: Axes, entries: Iterable[tuple[str, str, Any]], columns: int = 2) -> None:
@@ -48,7 +49,7 @@ def key(axes: Axes, entries: Iterable[tuple[str, str, Any]], columns: int = 2) -
     listed = list(dict.fromkeys(entries))
     handles = [Line2D([], [], color=colour, linestyle=dashes) for _, colour, dashes in listed]
     labels = [style.literal(label) for label, _, _ in listed]
-    axes.legend(handles, labels, ncols=columns, loc="upper center", bbox_to_anchor=(0.5, -0.24), columnspacing=1.2)
+    axes.legend(handles, labels, ncols=columns, loc="upper center", bbox_to_anchor=(0.5, -0.2), columnspacing=1.2)
 
 
 def truth_floor(axes: Axes, rows: pd.DataFrame, x: str) -> list[tuple[str, str, Any]]:

@@ -21,8 +21,8 @@ def robot_figures(summary: pd.DataFrame, curves: pd.DataFrame) -> Drawn:
     robots = summary.dropna(subset=["kl", "mse"])
     robots = robots[robots["episodes"] == robots.groupby("domain")["episodes"].transform("max")]
     robots = robots[(robots["history"] == 0) & robots["fit_on"].isin(["", "same"]) & robots["clip"].isna()]
-    networks = [(str(name), nearest_target(rows)) for name, rows in robots.groupby("domain", sort=False)]
-    networks = [(name, rows, _curves(curves, rows)) for name, rows in networks if (rows["behavior"] == "mlp").any()]
+    nearest = [(str(name), nearest_target(rows)) for name, rows in robots.groupby("domain", sort=False)]
+    networks = [(name, rows, _curves(curves, rows)) for name, rows in nearest if (rows["behavior"] == "mlp").any()]
     if networks:
         yield "figure_5", _depths(networks)
         yield "figure_6", _training(*networks[0])
@@ -98,8 +98,11 @@ def _training(domain: str, rows: pd.DataFrame, curves: pd.DataFrame) -> Figure:
         low, high = late.quantile(0.02).min(), late.quantile(0.98).max()
         loss.set(title="Negative log-likelihood", xlabel="Updates", ylabel="Nats a step", ylim=(low, high + 1e-6))
         estimate.axhline(fits["truth"].iloc[0], color=style.BLACK, linestyle="dotted")
-        estimate.set(title="Estimate: median and quartiles", xlabel="Updates", ylabel="is")
-        estimate.set_yscale("symlog")
+        estimate.set(title="Estimate: median and quartiles", xlabel="Updates", ylabel="Value under is")
+        estimate.set_yscale("log" if (fits["value"] > 0).all() else "symlog")
+        settled = fits[fits["update"] > fits["update"].max() / 50].groupby(["fit", "update"])["value"]
+        edges = pd.concat([settled.quantile(0.25), settled.quantile(0.75), fits["truth"]]).agg(["min", "max"])
+        estimate.set_ylim(edges["min"] - abs(edges["min"]) / 3, edges["max"] + abs(edges["max"]) / 2)
         key(error, [*depths, _OIS], 3)
         key(loss, [("training", style.BLACK, "solid"), ("validation", style.BLACK, "dotted")])
         key(estimate, [("true value", style.BLACK, "dotted")])

@@ -112,7 +112,8 @@ def _domain(name: str, top: schema.Top, forced: dict[str, Any]) -> DomainPlan:
             others = ",".join(other for other in top.domains if schema.BUILT_IN.get(other, kind).extra != kind.extra)
             raise InputError(
                 f"The domain '{name}' needs the package {package}. Install it with:\n"
-                f"  pip install {' '.join(kind.packages)}\nOr leave the domain out, in config.yaml or with: --config only={others or 'DOMAIN'}"
+                f"  pip install {' '.join(kind.packages)}\n"
+                f"Or leave the domain out, in config.yaml or with: --config only={others or 'DOMAIN'}"
             )
     config = _validated(kind.config, _with(given, forced), where)
     settings = config.model_dump(mode="json", exclude=set(schema.Simulated.model_fields))

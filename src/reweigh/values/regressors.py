@@ -16,6 +16,7 @@ from reweigh.streams import stream
 from reweigh.values.basis import StateInputs
 from reweigh.values.returns import Returns
 from reweigh.values.ridge import training_sample
+from reweigh.values.tempering import tempered
 
 # V averages Q over this many draws from the target, unless there are no more actions than that.
 _DRAWS = 8
@@ -40,7 +41,7 @@ def regressor_values(sample: Sample, history: int = 0, regressor: Any = None) ->
         predicted = _predict(model, sample, inputs(log, slice(None)))
         for result, values in zip((q, v), predicted, strict=True):
             np.copyto(result, values, where=fold == held_out)
-    return Values(q, v)
+    return Values(tempered(sample, q, v), v)
 
 
 def _encoded(sample: Sample, actions: Any) -> Floats:

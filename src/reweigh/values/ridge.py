@@ -11,6 +11,7 @@ from reweigh.propensities import logged
 from reweigh.resampling import folds, shuffled_episodes
 from reweigh.values.basis import Basis, StateInputs
 from reweigh.values.returns import Returns
+from reweigh.values.tempering import tempered
 
 FOLDS = 5
 PENALTIES = (0.03, 1.0, 30.0, 1000.0)
@@ -101,4 +102,4 @@ def feature_values(sample: Sample, history: int = 0) -> Values:
         rows = slice(start, start + 2048)
         x, _ = fit.basis(log, sample.target, rows, state_inputs(log, rows))
         q[rows], v[rows] = fit.predict(x, fold[rows])
-    return Values(q, v)
+    return Values(tempered(sample, q, v), v)

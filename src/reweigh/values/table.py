@@ -12,6 +12,7 @@ from reweigh.estimators.baselines import mean_of
 from reweigh.estimators.sample import Sample, Values
 from reweigh.resampling import folds
 from reweigh.values.chain import MOST_STORED, Chain, TooLarge
+from reweigh.values.tempering import tempered
 from reweigh.values.time_limit import has_time_limit
 from reweigh.weights import Estimate
 
@@ -164,7 +165,4 @@ def tabular_values(sample: Sample, history: int = 0, by_step: bool = False) -> V
         predicted = TableModel(sample, table, policy, by_step, ~rows).predict()
         np.copyto(q, predicted.q, where=rows)
         np.copyto(v, predicted.v, where=rows)
-    # Means of few rows are mostly noise. The advantages keep the share of themselves that the other folds confirm.
-    advantage, outcome = q - v, log.reward + sample.gamma * log.layout.following(v) - v
-    confirmed = np.clip(ratio(advantage @ outcome, advantage @ advantage), 0, 1)
-    return Values(v + confirmed * advantage, v, lambda: TableModel(sample, table, policy, by_step).estimate())
+    return Values(tempered(sample, q, v), v, lambda: TableModel(sample, table, policy, by_step).estimate())

@@ -35,7 +35,7 @@ def calls(side: str) -> dict[str, tuple[Callable[[], float], Callable[[], Any]]]
         given = (STEPS, action, reward, behavior[state, action], target[state])
         theirs = {name: getattr(discrete, theirs)() for name, theirs in THEIR_NAMES.items()}
         return {
-            name: (partial(each.estimate_policy_value, *given), partial(each.estimate_interval, *given))
+            name: (partial(each.estimate_policy_value, *given), partial(each.estimate_interval, *given, random_state=0))
             for name, each in theirs.items()
         }
     import pandas as pd

@@ -46,12 +46,12 @@ def by_definition(frame, estimator, gamma, clip=np.inf):
 
 @seeded
 @given(seeds, discounts, st.sampled_from([*WEIGHTED, "dr", "wdr"]), st.sampled_from([None, 1.5]), st.booleans())
-def test_the_definition(seed, gamma, estimator, clip, small_chunks):
+def test_the_definition(seed, gamma, estimator, clip, small_blocks):
     frame = random_frame(seed)
     frame["q"], frame["v"] = np.random.default_rng(seed).normal(size=(2, len(frame)))
     model = (lambda _: Values(frame["q"].to_numpy(), frame["v"].to_numpy())) if "dr" in estimator else None
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(layout, "CHUNK_ROWS", 16 if small_chunks else 1 << 16)
+        patch.setattr(layout, "BLOCK_CELLS", 16 if small_blocks else 1 << 16)
         found = value(frame, estimator, gamma=gamma, clip=clip, value_model=model)
     assert found == pytest.approx(by_definition(frame, estimator, gamma, clip or np.inf), rel=1e-10)
 
@@ -165,3 +165,14 @@ def test_one_long_episode_among_many_short_ones():
     frame = pd.DataFrame(rows).assign(state=0, reward=1.0, behavior_prob=0.5, target_prob=0.5)
     assert reweigh.evaluate(frame, "wpdis", "logged").value == pytest.approx(lengths.mean())
     assert reweigh.evaluate(frame).value == pytest.approx(lengths.mean(), rel=0.02)
+
+
+@pytest.mark.parametrize("settings", [("auto", "auto"), ("is", "logged"), ("wpdis", "logged"), ("wdr", "logged")])
+def test_the_shortcuts_for_long_logs_change_nothing(settings, monkeypatch):
+    frame = random_frame(0, episodes=2000)
+    plain = reweigh.evaluate(frame, *settings)
+    monkeypatch.setattr("reweigh.logarithms.LAZY_ROWS", 10)
+    monkeypatch.setattr("reweigh.layout._RUN_ROWS", 100)
+    monkeypatch.setattr("reweigh.checks.support._GLANCE_ROWS", 500)
+    found = reweigh.evaluate(frame, *settings)
+    assert (found.value, found.lower, found.ess) == pytest.approx((plain.value, plain.lower, plain.ess), rel=1e-12)

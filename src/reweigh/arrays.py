@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
+# The first items often show every group, which spares a pass over the rest.
+_GLANCE = 1 << 16
 
 
 class Groups(NamedTuple):
@@ -26,8 +28,10 @@ class Groups(NamedTuple):
 
     def first(self) -> Ints:
         """The position of each group's first item."""
-        first = np.empty(self.size, np.intp)
-        first[self.codes[::-1]] = np.arange(len(self.codes) - 1, -1, -1)
+        first = np.full(self.size, -1)
+        for codes in (self.codes[:_GLANCE], self.codes):
+            if first.min() < 0:
+                first[codes[::-1]] = np.arange(len(codes) - 1, -1, -1)
         return first
 
 
@@ -37,7 +41,9 @@ def factorize(values: NDArray[Any]) -> Groups:
         span = int(values.max()) + 1
         if span <= 8 * len(values) + 1024:
             present = np.zeros(span, bool)
-            present[values] = True
+            present[values[:_GLANCE]] = True
+            if not present.all():
+                present[values] = True
             if present.all():
                 return Groups(values, span)
             return Groups((np.cumsum(present) - 1)[values], int(present.sum()))
@@ -52,13 +58,15 @@ def cross(parts: Iterable[Groups]) -> Groups:
     for part in remaining:
         if joint.size == len(joint.codes):
             break
-        joint = factorize(joint.codes.astype(np.int64, copy=False) * part.size + part.codes)
+        combined = np.multiply(joint.codes, part.size, dtype=np.int64)
+        combined += part.codes
+        joint = factorize(combined)
     return joint
 
 
 def ratio(numerator: NDArray[Any], denominator: NDArray[Any] | int, otherwise: Floats | float = 0.0) -> Floats:
     """`numerator / denominator`, and `otherwise` for an empty group."""
-    result = np.empty(np.broadcast_shapes(np.shape(numerator), np.shape(denominator)))
+    result = np.empty(np.broadcast(numerator, denominator).shape)
     result[...] = otherwise
     np.divide(numerator, denominator, out=result, where=denominator != 0)
     return result

@@ -42,6 +42,24 @@ def cells(log: Log, history: int = 0, by_step: bool = False, actions_only: bool 
     return found
 
 
+def counted(log: Log, groups: Groups, copies: Floats | None, by_row: Floats | None = None) -> Floats:
+    """Each group's number of rows, or its sum of `by_row`, with every episode counted `copies` times.
+
+    Each episode's totals are kept, so that other copies of the same episodes cost next to nothing.
+    """
+    if copies is None:
+        return groups.total(by_row)
+    key = ("totals", id(groups.codes), id(by_row))
+    if key not in log.derived:
+        episodes = Groups(log.layout.spread(np.arange(log.layout.episodes)), log.layout.episodes)
+        both = cross([episodes, groups])
+        first = both.first()
+        # The arrays are kept too, so that no others can take their ids.
+        log.derived[key] = episodes.codes[first], groups.codes[first], both.total(by_row), (groups, by_row)
+    episode, group, total, _ = log.derived[key]
+    return Groups(group, groups.size).total(total * copies[episode])
+
+
 def earlier(log: Log, codes: Ints, lag: int = 1) -> Groups:
     """Rows grouped by the code `lag` steps before. Those with no such step form a group of their own."""
     before = np.roll(codes, lag).astype(np.int64) + 1

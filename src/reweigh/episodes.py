@@ -124,14 +124,9 @@ class Log:
     def episodes(self) -> int:
         return self.layout.episodes if self.copies is None else int(self.copies.sum())
 
-    @property
-    def row_copies(self) -> Floats | None:
-        return None if self.copies is None else self.layout.spread(self.copies)
-
     def returns(self, gamma: float) -> Floats:
         """Each episode's discounted return."""
-        chunks = self.layout.chunks
-        return np.concatenate([part.total(part.discounted(self.reward[rows], gamma)) for _, rows, part in chunks])
+        return self.layout.discounted(self.reward, gamma)
 
     def describe_state(self, row: int) -> str:
         return ", ".join(str(column.decoded(np.array([row]))[0]) for column in self.state) or "(the only state)"

@@ -1,6 +1,7 @@
 """Estimating every target of a log from one behavior fit, and ranking them."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -74,22 +75,21 @@ def _interval(uncertain: Uncertain) -> Interval:
 
 
 def _described(sample: Sample, estimator: str, estimate: Estimate) -> TargetResult:
-    result = TargetResult(
-        target=sample.target.name,
-        value=estimate.value,
-        estimator=estimator,
-        chosen=estimate.chosen or estimator,
-        reason=estimate.reason,
+    chosen = estimate.chosen or estimator
+    return TargetResult(
+        target=sample.target.name, value=estimate.value, estimator=estimator, chosen=chosen, reason=estimate.reason
     )
+
+
+def _weight_checks(sample: Sample) -> dict[str, Any]:
     if sample.propensities is None:
-        return replace(result, ess=float(sample.log.episodes))
+        return {"ess": float(sample.log.episodes)}
     totals = sample.weights.final_totals
-    return replace(
-        result,
-        ess=float(totals.ess[0]),
-        mean_weight=float(totals.mean_weight(sample.log.episodes)[0]),
-        largest_weight_share=float(1 / totals.weight[0]) if totals.weight[0] else 0.0,
-    )
+    return {
+        "ess": float(totals.ess[0]),
+        "mean_weight": float(totals.mean_weight(sample.log.episodes)[0]),
+        "largest_weight_share": float(1 / totals.weight[0]) if totals.weight[0] else 0.0,
+    }
 
 
 def _with_interval(result: TargetResult, sample: Sample, assessment: Assessment) -> TargetResult:
@@ -103,6 +103,7 @@ def _with_interval(result: TargetResult, sample: Sample, assessment: Assessment)
         missing_share=assessment.missing,
         versus_logger=_interval(assessment.uncertain.minus(assessment.logger)),
         warnings=check_target(sample, assessment),
+        **_weight_checks(sample),
     )
 
 

@@ -9,16 +9,38 @@ from numpy.typing import NDArray
 
 from reweigh.arrays import Bools, Floats, Ints
 
-# Arrays of this many rows stay in the processor's cache.
-CHUNK_ROWS = 1 << 16
+# Matrices of this many cells stay in the processor's cache.
+BLOCK_CELLS = 1 << 15
+_RUN_ROWS = 1 << 19
 
 
-class Chunk(NamedTuple):
-    """A run of whole episodes."""
+class Block(NamedTuple):
+    """Episodes of about one length, as the rows of a matrix with `steps` columns.
 
-    episodes: slice
-    rows: slice
-    layout: "Layout"
+    `rows` says where each cell lies in the flat arrays, and `padding` marks the cells after an episode's end.
+    Where all episodes have one length, the block is a plain run of the flat arrays.
+    """
+
+    episodes: Ints | slice
+    rows: Ints | slice
+    padding: Bools | None
+    steps: int
+
+    def take(self, by_row: Floats) -> Floats:
+        """Padded with 0. The result may be a view."""
+        return self.shaped(by_row[self.rows])
+
+    def shaped(self, cells: Floats) -> Floats:
+        matrix = cells.reshape(-1, self.steps)
+        if self.padding is not None:
+            np.copyto(matrix, 0.0, where=self.padding)
+        return matrix
+
+    def put(self, by_row: Floats, matrix: Floats) -> None:
+        if self.padding is None or isinstance(self.rows, slice):
+            by_row[self.rows] = matrix.ravel() if isinstance(self.rows, slice) else matrix
+        else:
+            by_row[self.rows[~self.padding]] = matrix[~self.padding]
 
 
 class Layout:
@@ -39,18 +61,39 @@ class Layout:
         return np.asarray(np.arange(self.rows) - self.spread(self.starts))
 
     @cached_property
-    def chunks(self) -> list[Chunk]:
-        if self.rows <= CHUNK_ROWS:
-            return [Chunk(slice(0, self.episodes), slice(0, self.rows), Layout(self.lengths))]
-        cuts = np.unique(np.searchsorted(self.starts, np.arange(0, self.rows + CHUNK_ROWS, CHUNK_ROWS)))
-        return [
-            Chunk(slice(i, j), slice(self.starts[i], self.lasts[j - 1] + 1), Layout(self.lengths[i:j]))
-            for i, j in pairwise(cuts)
-        ]
+    def blocks(self) -> list[Block]:
+        if not self.rectangular:
+            return self.blocks_of(np.arange(self.episodes))
+        steps, count = self.longest, max(BLOCK_CELLS // self.longest, 1)
+        firsts = range(0, self.episodes, count)
+        return [Block(slice(i, i + count), slice(i * steps, (i + count) * steps), None, steps) for i in firsts]
+
+    def blocks_of(self, episodes: Ints) -> list[Block]:
+        """Longest first. No block is more than half padding."""
+        shortness = self.longest - self.lengths[episodes]
+        order = np.argsort(shortness.astype(np.min_scalar_type(self.longest)), kind="stable")
+        episodes, shortness = episodes[order], shortness[order]
+        blocks, first = [], 0
+        while first < len(episodes):
+            steps = self.longest - int(shortness[first])
+            stop = min(first + max(BLOCK_CELLS // steps, 1), int(shortness.searchsorted(self.longest - steps // 2)))
+            members, step = episodes[first:stop], np.arange(steps)
+            rows, padding = self.starts[members, None] + step, None
+            if shortness[stop - 1] > shortness[first]:
+                padding = step >= self.lengths[members, None]
+                np.copyto(rows, 0, where=padding)
+            blocks.append(Block(members, rows, padding, steps))
+            first = stop
+        return blocks
 
     def discounted(self, by_row: Floats, gamma: float) -> Floats:
-        """γ^t times each row's value."""
-        return by_row if gamma == 1 else self.with_step(np.multiply, by_row, gamma ** np.arange(self.longest))
+        """Each episode's Σ γ^t x_t."""
+        if gamma == 1:
+            return self.total(by_row)
+        result, discount = np.empty(self.episodes), gamma ** np.arange(self.longest)
+        for block in self.blocks:
+            result[block.episodes] = block.take(by_row) @ discount[: block.steps]
+        return result
 
     def spread(self, by_episode: NDArray[Any]) -> NDArray[Any]:
         """Repeat each episode's value on its rows."""
@@ -58,37 +101,21 @@ class Layout:
 
     def total(self, by_row: Floats) -> Floats:
         """Each episode's sum."""
-        return by_row if self.longest == 1 else np.add.reduceat(by_row, self.starts, axis=0)
-
-    def by_step(self, combine: np.ufunc, by_row: Floats, empty: float = 0.0) -> Floats:
-        """Reduce over the episodes that reach each step."""
-        if self.rectangular:
-            return np.asarray(combine.reduce(by_row.reshape(-1, self.longest), axis=0))
-        result = np.full(self.longest, empty)
-        combine.at(result, self.step, by_row)
-        return result
-
-    def with_step(self, combine: np.ufunc, by_row: Floats, by_step: Floats, out: Floats | None = None) -> Floats:
-        """Combine each row's value with its step's."""
-        out = np.empty(self.rows) if out is None else out
-        if self.rectangular:
-            combine(by_row.reshape(-1, self.longest), by_step, out=out.reshape(-1, self.longest))
-        else:
-            combine(by_row, by_step[self.step], out=out)
-        return out
+        if self.longest == 1:
+            return by_row[:]
+        if self.rows <= _RUN_ROWS:
+            return np.add.reduceat(by_row, self.starts)
+        # A run of episodes at a time, since a long column may be computed only as it is read.
+        cuts = np.unique(np.searchsorted(self.starts, np.arange(0, self.rows + _RUN_ROWS, _RUN_ROWS)))
+        runs = ((self.starts[i:j], self.lasts[j - 1] + 1) for i, j in pairwise(cuts))
+        return np.concatenate([np.add.reduceat(by_row[starts[0] : stop], starts - starts[0]) for starts, stop in runs])
 
     def cumulative(self, by_row: Floats, *, backward: bool = False) -> Floats:
         """Running sums within each episode. No rounding error or infinity passes to a neighbour."""
         order = slice(None, None, -1 if backward else 1)
         result = np.empty(self.rows)
-        if self.rectangular:
-            shape = (-1, self.longest)
-            np.cumsum(by_row.reshape(shape)[:, order], axis=1, out=result.reshape(shape)[:, order])
-            return result
-        for rows, real in self._length_classes:
-            padded = np.zeros(real.shape)
-            padded[real] = by_row[rows]
-            result[rows] = np.cumsum(padded[:, order], axis=1)[:, order][real]
+        for block in self.blocks:
+            block.put(result, block.take(by_row)[:, order].cumsum(axis=1)[:, order])
         return result
 
     def fold_backward(self, by_row: Floats, carry: Floats) -> Floats:
@@ -104,7 +131,8 @@ class Layout:
 
     def following(self, by_row: Floats) -> Floats:
         """The next step's value, and 0 at an episode's end."""
-        result = np.roll(by_row, -1)
+        result = np.empty(self.rows)
+        result[:-1] = by_row[1:]
         result[self.lasts] = 0.0
         return result
 
@@ -112,14 +140,3 @@ class Layout:
         lengths = self.lengths[episodes]
         shift = self.starts[episodes] - (np.cumsum(lengths) - lengths)
         return np.asarray(np.repeat(shift, lengths) + np.arange(lengths.sum()))
-
-    @cached_property
-    def _length_classes(self) -> list[tuple[Ints, Bools]]:
-        """Episodes whose lengths are within a factor of two share one padded matrix."""
-        size_class = np.frexp(self.lengths)[1]
-        classes = []
-        for size in np.unique(size_class):
-            members = np.flatnonzero(size_class == size)
-            lengths = self.lengths[members]
-            classes.append((self.rows_of(members), np.arange(lengths.max()) < lengths[:, None]))
-        return classes

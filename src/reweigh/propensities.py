@@ -56,8 +56,7 @@ def checked_logprob(name: str, model: BehaviorModel, log: Log) -> Floats:
     logprob = np.asarray(model.logprob(log), dtype=float)
     if logprob.shape != (log.layout.rows,):
         raise InputError(f"The behavior model '{name}' must give one number a row, but gave shape {logprob.shape}.")
-    used = logprob if log.row_copies is None else logprob[log.row_copies > 0]
-    if not np.isfinite(used.sum()):
+    if not np.isfinite(logprob.sum()):
         raise NoEstimate(
             f"The behavior model '{name}' gives probability 0, or no number, to an action that was logged. "
             "Use a model that rules no action out, such as logistic."

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from reweigh.arrays import Ints, factorize
 from reweigh.episodes import Column, Log
-from reweigh.layout import Layout
+from reweigh.layout import BLOCK_CELLS, Layout
 from reweigh.streams import stream
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
@@ -16,19 +16,19 @@ _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 def _fingerprints(layout: Layout, columns: list[NDArray[Any]]) -> NDArray[np.uint64]:
     """A 64-bit hash of each episode's rows."""
-    result = np.empty(layout.episodes, np.uint64)
-    for episodes, rows, part in layout.chunks:
-        mixed = part.step.astype(np.uint64) + _ODD
-        for column in columns:
-            values = column[rows]
+    by_row = layout.step.astype(np.uint64)
+    for start in range(0, layout.rows, BLOCK_CELLS):
+        rows = slice(start, start + BLOCK_CELLS)
+        mixed = by_row[rows]
+        for values in (column[rows] for column in columns):
+            mixed += _ODD
             mixed *= _ODD
             mixed ^= mixed >> np.uint64(29)
             mixed += values.astype(float if values.dtype.kind == "f" else np.int64, copy=False).view(np.uint64)
         for _ in range(2):
             mixed ^= mixed >> np.uint64(32)
             mixed *= _ODD
-        result[episodes] = np.add.reduceat(mixed, part.starts)
-    return result
+    return np.add.reduceat(by_row, layout.starts)
 
 
 def merge_duplicates(log: Log) -> tuple[Log, Ints]:
@@ -78,14 +78,18 @@ def join(first: Log, second: Log) -> Log:
         pairs = zip(ours, theirs, strict=True)
         return tuple(replace(a, values=np.concatenate([a.values, b.values])) for a, b in pairs)
 
-    copies = None
-    if first.copies is not None and second.copies is not None:
-        copies = np.concatenate([first.copies, second.copies])
-    return Log(
-        Layout(np.concatenate([first.layout.lengths, second.layout.lengths])),
-        joined(first.state, second.state),
-        joined(first.action, second.action),
-        np.concatenate([first.reward, second.reward]),
-        targets=(),
-        copies=copies,
-    )
+    # Merged logs are joined again and again with other copies.
+    earlier, both = first.derived.get("joined", (None, None))
+    if earlier is not second.derived:
+        both = Log(
+            Layout(np.concatenate([first.layout.lengths, second.layout.lengths])),
+            joined(first.state, second.state),
+            joined(first.action, second.action),
+            np.concatenate([first.reward, second.reward]),
+            targets=(),
+        )
+        first.derived["joined"] = second.derived, both
+    assert isinstance(both, Log)
+    if first.copies is None or second.copies is None:
+        return both
+    return replace(both, copies=np.concatenate([first.copies, second.copies]))

@@ -10,11 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reweigh.arrays import Floats, Groups, ratio
+from reweigh.arrays import Floats, Groups, Ints, ratio
 from reweigh.errors import NoEstimate
-from reweigh.layout import Chunk, Layout
+from reweigh.layout import Block, Layout
+from reweigh.logarithms import difference
 
-_LOWEST = np.finfo(float).min
+_LOWEST = float(np.finfo(float).min)
 
 
 class Overlap(NamedTuple):
@@ -31,7 +32,7 @@ class Overlap(NamedTuple):
 class Estimate:
     """A value, with the derivatives from which its interval follows. They are computed on demand.
 
-    `influence` is the derivative by the log of each episode's multiplicity, with the behavior policy held
+    `influence` is the derivative by each episode's multiplicity, with the behavior policy held
     fixed. `sensitivity` is the derivative by each row's log ρ. `normalised` says that weight which the
     sample lacks is made up from the other episodes, and not counted as return 0. `unseen_variance` is
     for what a model had to guess, and `missing` is the share of the target's episodes that the log cannot
@@ -89,48 +90,43 @@ class Weights:
         self.copies = np.ones(layout.episodes) if copies is None else copies
         self.episodes = float(self.copies.sum())
         self.log_clip = None if clip is None else float(np.log(clip))
-        self._log_copies = None
-        if copies is not None:
-            with np.errstate(divide="ignore"):
-                self._log_copies = np.log(copies)
-            # A model need not explain episodes that it was not given.
-            self.behavior_logprob = np.where(layout.spread(copies > 0), behavior_logprob, 0.0)
+        self._merged = copies is not None
         self._totals: StepTotals | None = None
         self._totals_of: Floats | None = None
 
-    def log_ratio(self, rows: slice = slice(None)) -> Floats:
-        return self.target_logprob[rows] - self.behavior_logprob[rows]
+    def log_ratio(self, rows: Ints | slice = slice(None)) -> Floats:
+        return difference(self.target_logprob, self.behavior_logprob, rows)
 
     def log_weights(self) -> Floats:
         """log W_t for every row, before clipping."""
-        return np.concatenate([part.cumulative(self.log_ratio(rows)) for _, rows, part in self.layout.chunks])
+        return self.layout.cumulative(self.log_ratio())
 
     @cached_property
     def _log_final_unclipped(self) -> Floats:
-        return np.concatenate([part.total(self.log_ratio(rows)) for _, rows, part in self.layout.chunks])
+        target, behavior = self.layout.total(self.target_logprob), self.layout.total(self.behavior_logprob)
+        # A model need not explain episodes that it was not given.
+        return target - (np.where(self.copies > 0, behavior, np.inf) if self._merged else behavior)
 
     @cached_property
     def log_final(self) -> Floats:
-        """log W_last for every episode, times its copies."""
+        """log W_last for every episode."""
         logs = self._log_final_unclipped
-        logs = logs if self.log_clip is None else np.minimum(logs, self.log_clip)
-        return logs if self._log_copies is None else logs + self._log_copies
+        return logs if self.log_clip is None else np.minimum(logs, self.log_clip)
 
     @cached_property
-    def scaled_final(self) -> Floats:
-        """W_last times copies, as a share of the largest."""
-        return np.asarray(np.exp(self.log_final - max(self.log_final.max(), _LOWEST)))
+    def _scaled_final(self) -> tuple[float, Floats]:
+        scale = max(float(self.log_final.max()), _LOWEST)
+        return scale, np.exp(self.log_final - scale)
 
     @cached_property
     def final_totals(self) -> StepTotals:
-        scaled = self.scaled_final
-        squared = scaled @ (scaled / np.maximum(self.copies, 1))
-        return StepTotals(*np.array([[max(self.log_final.max(), _LOWEST)], [scaled.sum()], [squared], [0], [0]]))
+        scale, scaled = self._scaled_final
+        return StepTotals(*np.array([scale, self.copies @ scaled, self.copies @ (scaled * scaled), 0, 0])[:, None])
 
     def average_of_episodes(self, terms: Floats, *, normalise: bool) -> Estimate:
         """Σ W_last x over episodes, divided by their number or by Σ W_last."""
         totals = self.final_totals
-        weights = self.scaled_final * self._factor(totals.scale, totals.weight, normalise)
+        weights = self.copies * self._scaled_final[1] * self._factor(totals.scale, totals.weight, normalise)
         value = float(weights @ terms)
 
         def gradient() -> Floats:
@@ -148,90 +144,104 @@ class Weights:
         factor = self._factor(totals.scale, totals.weight, normalise) * gamma ** np.arange(len(totals.scale))
         centre = totals.weighted / totals.weight if normalise else np.zeros(len(factor))
 
-        def gradients() -> Iterator[tuple[Chunk, Floats]]:
-            """The derivative by each row's log W_t."""
+        def gradients() -> Iterator[tuple[Block, Floats]]:
+            """The derivative by each cell's log W_t."""
             after_end = self._weighted_after_end(centre * factor, totals.scale)
-            for chunk in self.layout.chunks:
-                part, steps = chunk.layout, slice(chunk.layout.longest)
-                logs = self._chunk_logs(chunk)
-                gradient = np.exp(part.with_step(np.subtract, logs, totals.scale[steps], logs), out=logs)
-                gradient *= part.with_step(np.subtract, terms[chunk.rows], centre[steps])
-                part.with_step(np.multiply, gradient, factor[steps], gradient)
-                gradient[part.lasts] -= after_end[chunk.episodes]
-                yield chunk, gradient
+            for block in self._blocks:
+                gradient = self._clipped(self._block_logs(block))
+                gradient -= totals.scale[: block.steps]
+                np.exp(gradient, out=gradient)
+                gradient *= block.take(terms) - centre[: block.steps]
+                gradient *= factor[: block.steps]
+                gradient[:, -1] -= after_end[block.episodes]
+                yield block, gradient
 
         def influence() -> Floats:
-            return self._centred(np.concatenate([chunk.layout.total(rows) for chunk, rows in gradients()]))
+            result = np.zeros(self.layout.episodes)
+            for block, gradient in gradients():
+                result[block.episodes] = gradient @ np.ones(block.steps)
+            return self._centred(result)
 
         def sensitivity() -> Floats:
-            result = np.empty(self.layout.rows)
-            for (_, rows, part), gradient in gradients():
+            result = np.zeros(self.layout.rows)
+            for block, gradient in gradients():
                 if self.log_clip is not None:
-                    gradient *= self._unclipped(part.cumulative(self.log_ratio(rows)))
-                result[rows] = part.cumulative(gradient, backward=True)
+                    gradient *= self._unclipped(self._block_logs(block))
+                block.put(result, gradient[:, ::-1].cumsum(axis=1)[:, ::-1])
             return result
 
         overlap = partial(totals.overlap, self.episodes, gamma)
         return Estimate(float(totals.weighted @ factor), influence, sensitivity, normalise, overlap)
 
     def step_totals(self, terms: Floats | None = None) -> StepTotals:
-        """One pass over the rows, shared by all that ask for the same terms or for none."""
+        """One pass over the rows, shared by all that ask for the same terms or for none.
+
+        Merged episodes get no interval, so their `squared` and `size` are left out.
+        """
         if self._totals is not None and (terms is None or terms is self._totals_of):
             return self._totals
         totals = self._ended_totals()
-        for chunk in self.layout.chunks:
-            part = chunk.layout
-            scale, weight, squared, weighted, size = (column[: part.longest] for column in totals)
-            logs = self._chunk_logs(chunk)
-            largest = np.maximum(scale, part.by_step(np.maximum, logs, _LOWEST))
+        for block in self._blocks:
+            scale, weight, squared, weighted, size = (column[: block.steps] for column in totals)
+            copies, scaled = self.copies[block.episodes], self._clipped(self._block_logs(block))
+            largest = np.maximum(scale, scaled.max(axis=0))
             shrink = np.exp(scale - largest)
             scale[:] = largest
-            scaled = np.exp(part.with_step(np.subtract, logs, scale, logs), out=logs)
-            squares = scaled * scaled
-            if self._log_copies is not None:
-                squares /= part.spread(np.maximum(self.copies[chunk.episodes], 1))
-            weight[:] = weight * shrink + part.by_step(np.add, scaled)
-            squared[:] = squared * shrink**2 + part.by_step(np.add, squares)
-            if terms is not None:
-                scaled *= terms[chunk.rows]
-                weighted[:] = weighted * shrink + part.by_step(np.add, scaled)
-                size += part.by_step(np.add, np.abs(terms[chunk.rows], out=scaled))
+            scaled -= scale
+            np.exp(scaled, out=scaled)
+            weight[:] = weight * shrink + copies @ scaled
+            matrix = scaled * 0 if terms is None else block.take(terms)
+            if not self._merged:
+                squared[:] = squared * shrink**2 + np.einsum("ij,ij->j", scaled, scaled)
+                size += copies @ np.abs(matrix)
+            weighted[:] = weighted * shrink + copies @ np.multiply(scaled, matrix, out=scaled)
         self._totals, self._totals_of = totals, terms
         return totals
 
-    def _chunk_logs(self, chunk: Chunk) -> Floats:
-        logs = chunk.layout.cumulative(self.log_ratio(chunk.rows))
-        if self.log_clip is not None:
-            np.minimum(logs, self.log_clip, out=logs)
-        if self._log_copies is not None:
-            logs += chunk.layout.spread(self._log_copies[chunk.episodes])
-        return logs
+    @cached_property
+    def _blocks(self) -> list[Block]:
+        return self.layout.blocks_of(np.flatnonzero(self.copies)) if self._merged else self.layout.blocks
+
+    @cached_property
+    def _ends(self) -> Ints:
+        """The step at which each episode's block ends. Up to there, padding carries its last weight on."""
+        ends = np.full(self.layout.episodes, self.layout.longest)
+        for block in self._blocks:
+            ends[block.episodes] = block.steps
+        return ends
+
+    def _block_logs(self, block: Block) -> Floats:
+        logs = block.shaped(self.log_ratio(block.rows))
+        return logs if block.steps == 1 else logs.cumsum(axis=1, out=logs)
+
+    def _clipped(self, logs: Floats) -> Floats:
+        return logs if self.log_clip is None else np.minimum(logs, self.log_clip, out=logs)
 
     def _ended_totals(self) -> StepTotals:
-        """The totals over the episodes that ended before each step."""
+        """The totals over the episodes whose block ended before each step."""
         steps = self.layout.longest
         if self.layout.rectangular:
             return StepTotals(np.full(steps, _LOWEST), *np.zeros((4, steps)))
-        by_length = Groups(self.layout.lengths, steps + 1)
+        by_end = Groups(self._ends, steps + 1)
         largest = np.full(steps + 1, _LOWEST)
-        np.maximum.at(largest, by_length.codes, self.log_final)
-        scaled = np.exp(self.log_final - largest[by_length.codes])
+        np.maximum.at(largest, by_end.codes, self.log_final)
+        scaled = np.exp(self.log_final - largest[by_end.codes])
         with np.errstate(divide="ignore", over="ignore"):
-            log_weight = np.logaddexp.accumulate(np.log(by_length.total(scaled)) + largest)[:steps]
-            log_squares = np.log(by_length.total(ratio(scaled**2, self.copies))) + largest + largest
+            log_weight = np.logaddexp.accumulate(np.log(by_end.total(self.copies * scaled)) + largest)[:steps]
+            log_squares = np.log(by_end.total(scaled**2)) + largest + largest
             scale = np.maximum(log_weight, _LOWEST)
             squared = np.exp(np.logaddexp.accumulate(log_squares)[:steps] - scale - scale)
         return StepTotals(scale, np.exp(log_weight - scale), squared, *np.zeros((2, steps)))
 
     def _weighted_after_end(self, by_step: Floats, scale: Floats) -> Floats:
-        """For each episode, Σ W_last x_t / exp(scale_t) over the steps after its end."""
+        """For each episode, Σ W_last x_t / exp(scale_t) over the steps after its block's end."""
         result = np.zeros(self.layout.episodes)
         if self.layout.rectangular or not by_step.any():
             return result
         for sign in (1.0, -1.0):
             with np.errstate(divide="ignore"):
                 logs = np.append(np.log(np.maximum(sign * by_step, 0)) - scale, -np.inf)
-            result += sign * np.exp(self.log_final + np.logaddexp.accumulate(logs[::-1])[::-1][self.layout.lengths])
+            result += sign * np.exp(self.log_final + np.logaddexp.accumulate(logs[::-1])[::-1][self._ends])
         return result
 
     def _factor(self, scale: Floats, total: Floats, normalise: bool) -> Floats:
@@ -251,7 +261,7 @@ class Weights:
         return np.asarray(np.exp(scale) / self.episodes)
 
     def _centred(self, gradient: Floats) -> Floats:
-        return np.asarray(gradient - self.copies * (gradient.sum() / self.episodes))
+        return np.asarray(gradient - gradient.mean())
 
     def _unclipped(self, logs: Floats) -> Floats | float:
         return 1.0 if self.log_clip is None else (logs < self.log_clip).astype(float)

@@ -11,7 +11,7 @@ from reweigh.checks.support import avoided_probability
 from reweigh.contexts import cells, probability_by_pair, singleton_share, target_table
 from reweigh.errors import NoEstimate
 from reweigh.estimators import doubly_robust
-from reweigh.estimators.sample import Sample, Values
+from reweigh.estimators.sample import Sample, Values, one_step_errors
 from reweigh.intervals import linearised
 from reweigh.values.chain import TooLarge
 from reweigh.values.default import default_values, has_table, is_tabular
@@ -47,7 +47,7 @@ def auto(sample: Sample) -> Estimate:
             break
         history = min(context.history, 1)
         values = model.predict()
-        errors = log.reward + sample.gamma * log.layout.following(values.v) - values.q
+        errors = one_step_errors(sample, values.q, values.v)
         if missed := forgotten(sample, table, errors, context.history):
             objection = f"outcomes depend on {missed}, beyond {context}"
             continue

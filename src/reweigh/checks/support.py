@@ -1,5 +1,6 @@
 """How much of the target's probability falls on actions that the log never shows."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,8 +9,10 @@ from reweigh.arrays import Floats, factorize, ratio
 from reweigh.contexts import Cells, cells, hardly_repeats, target_table
 from reweigh.episodes import ActionTable
 from reweigh.estimators.sample import Sample
+from reweigh.resampling import subsample
 
 _EXAMPLES = 3
+_GLANCE_ROWS = 300_000
 
 
 class Support(NamedTuple):
@@ -41,6 +44,13 @@ def avoided_probability(table: Cells, unseen: Floats, count: Floats) -> Floats:
 
 def support(sample: Sample) -> Support:
     log, distribution = sample.log, sample.target.distribution
+    if log.discrete and log.layout.rows > 4 * _GLANCE_ROWS:
+        # What a part of the log shows, the whole shows too.
+        some = subsample(replace(log, targets=(sample.target,)), _GLANCE_ROWS)
+        if some.layout.rows <= 4 * _GLANCE_ROWS and not hardly_repeats(some):
+            found = support(Sample(some, some.targets[0], sample.gamma))
+            if found.unseen < 1e-12 and target_table(some, cells(some), some.targets[0]) is not None:
+                return found
     if log.discrete and not hardly_repeats(log):
         table = cells(log)
         policy = target_table(log, table, sample.target)
@@ -76,6 +86,6 @@ def _ratio_shortfall(sample: Sample) -> float:
 
 
 def _chance_in_episode(sample: Sample, by_row: Floats) -> float:
-    log = sample.log
-    staying = np.log1p(-np.minimum(log.layout.discounted(by_row, sample.gamma), 1 - 1e-12))
-    return float(-np.expm1(log.layout.total(staying)).mean())
+    """A late departure counts as little as its rewards do."""
+    staying = np.log1p(-np.minimum(by_row, 1 - 1e-12))
+    return float(-np.expm1(sample.log.layout.discounted(staying, sample.gamma)).mean())

@@ -28,11 +28,9 @@ def weighted(sample: Sample) -> Estimate:
 
 def _corrected(sample: Sample, *, normalise: bool) -> Estimate:
     """Regrouped by weight, the sum is V_0 + Σ_t γ^t W_t (R_t + γ V_{t+1} − Q_t)."""
-    log, values = sample.log, sample.values
-    weights = sample.weights if values.copies is None else sample.weights_of(values.copies)
-    errors = log.reward + sample.gamma * log.layout.following(values.v) - values.q
-    correction = weights.average_of_steps(errors, sample.gamma, normalise=normalise)
-    start = mean_of(values.v[log.layout.starts], weights.copies)
+    weights = sample.held_out_weights
+    correction = weights.average_of_steps(sample.errors, sample.gamma, normalise=normalise)
+    start = mean_of(sample.values.v[sample.log.layout.starts], weights.copies)
     first, second = start.influence, correction.influence
     assert first is not None and second is not None
     return replace(

@@ -41,9 +41,9 @@ class Sample:
 
     @cached_property
     def weights(self) -> Weights:
-        return self.weights_of(self.log.copies)
+        return self._weights_of(self.log.copies)
 
-    def weights_of(self, copies: Floats | None) -> Weights:
+    def _weights_of(self, copies: Floats | None) -> Weights:
         if self.propensities is None:
             raise InputError("This estimator needs behavior probabilities. Name a behavior model.")
         return Weights(self.log.layout, self.target.logprob, self.propensities.logprob, copies, self.clip)
@@ -57,6 +57,23 @@ class Sample:
         if self.value_model is None:
             raise InputError("This estimator needs a value model. Name one with value_model.")
         return self.value_model(self)
+
+    @cached_property
+    def errors(self) -> Floats:
+        """The value model's one-step errors, R_t + γ V_{t+1} − Q_t."""
+        return one_step_errors(self, self.values.q, self.values.v)
+
+    @cached_property
+    def held_out_weights(self) -> Weights:
+        return self.weights if self.values.copies is None else self._weights_of(self.values.copies)
+
+
+def one_step_errors(sample: Sample, q: Floats, v: Floats) -> Floats:
+    errors = sample.log.layout.following(v)
+    errors *= sample.gamma
+    errors += sample.log.reward
+    errors -= q
+    return errors
 
 
 Estimator = Callable[[Sample], Estimate | float]

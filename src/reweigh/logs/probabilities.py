@@ -6,6 +6,7 @@ import numpy as np
 
 from reweigh.arrays import Floats, Ints
 from reweigh.errors import InputError
+from reweigh.logarithms import logarithms
 from reweigh.logs import numerals
 from reweigh.logs.sheet import Field
 
@@ -38,17 +39,11 @@ def logged_logprob(fields: Mapping[str, Field], policy: str, *, discrete: bool) 
 def log_of(column: Field, policy: str, *, discrete: bool) -> Floats:
     """The log of the logged actions' probabilities or densities. Only a target's may be 0."""
     values = numerals.unchecked(column).astype(np.float64, copy=False)
-    logprob = np.empty(len(values))
-    sound = True
     floor, ceiling = 0.0 if policy == "target" else 5e-324, 1.0 if discrete else np.finfo(float).max
-    with np.errstate(all="ignore"):
-        # In blocks, so that the column is fetched from memory once.
-        for at in range(0, len(values), _BLOCK):
-            block = values[at : at + _BLOCK]
-            sound &= bool(floor <= block.min() and block.max() <= ceiling)
-            np.log(block, out=logprob[at : at + _BLOCK])
-    if sound:
-        return logprob
+    # In blocks, so that the column is fetched from memory once.
+    blocks = (values[at : at + _BLOCK] for at in range(0, len(values), _BLOCK))
+    if all(floor <= block.min() and block.max() <= ceiling for block in blocks):
+        return logarithms(values)
     numerals.floats(column)
     column.refuse(
         values < 0,
@@ -65,7 +60,7 @@ def log_of(column: Field, policy: str, *, discrete: bool) -> Floats:
         "is above 1, so it is no probability of a discrete action. Divide percentages by 100. "
         "If it is a density, declare the action continuous with the columns target_mean and target_std.",
     )
-    return np.minimum(logprob, 0)
+    return logarithms(np.minimum(values, 1))
 
 
 def shares(column: Field) -> Floats:

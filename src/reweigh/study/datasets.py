@@ -49,18 +49,14 @@ def to_columns(log: Log, seed: int) -> Columns:
             columns[name] = Coded(column.values, column.labels)
     columns["reward"] = log.reward
     if log.truncated is not None:
-        for name, flags in (("terminated", ~log.truncated), ("truncated", log.truncated)):
-            columns[name] = np.zeros(layout.rows, bool)
-            columns[name][layout.lasts] = flags
-
-    def add_probability(prefix: str, logprob: Floats) -> None:
-        columns.update({f"{prefix}_prob": np.exp(logprob)} if log.discrete else {f"{prefix}_logprob": logprob})
+        columns["truncated"] = np.zeros(layout.rows, bool)
+        columns["truncated"][layout.lasts] = log.truncated
 
     if log.behavior_logprob is not None:
-        add_probability("behavior", log.behavior_logprob)
+        columns["behavior_logprob"] = log.behavior_logprob[:]
     for index, target in enumerate(log.targets):
         prefix, distribution = _prefix(index), target.distribution
-        add_probability(prefix, target.logprob)
+        columns[f"{prefix}_logprob"] = target.logprob[:]
         if isinstance(distribution, Normal):
             for part, matrix in (("mean", distribution.mean), ("std", distribution.std)):
                 columns |= {f"{prefix}_{part}_{i}": values for i, values in enumerate(matrix.T)}
@@ -77,7 +73,7 @@ def _are_positions(labels: Any) -> bool:
 def read_seed(file: Stored, seed: int, *, outcomes: bool = True, distributions: bool = True) -> Log:
     """Without `outcomes` only states and actions are read, which is all that a behavior fit needs."""
     described = file.metadata["log"]
-    skipped = ("seed", "episode", "terminated")
+    skipped = ("seed", "episode")
     wanted = [name for name in file.names if name not in skipped and (distributions or not _in_distribution(name))]
     table = file.seed(seed, wanted if outcomes else ["step", *described["state"], *described["action"]])
     layout = Layout(np.diff(np.flatnonzero(to_numpy(table["step"]) == 0), append=len(table)))
@@ -85,10 +81,6 @@ def read_seed(file: Stored, seed: int, *, outcomes: bool = True, distributions: 
     log = Log(layout, state, action, np.broadcast_to(0.0, layout.rows), ())
     if not outcomes:
         return log
-
-    def logprob(prefix: str) -> Floats:
-        with np.errstate(divide="ignore"):
-            return np.log(to_numpy(table[f"{prefix}_prob"])) if log.discrete else to_numpy(table[f"{prefix}_logprob"])
 
     def matrix(prefix: str, suffixes: Any) -> Floats:
         return np.array([to_numpy(table[f"{prefix}_{suffix}"]) for suffix in suffixes]).T
@@ -101,12 +93,12 @@ def read_seed(file: Stored, seed: int, *, outcomes: bool = True, distributions: 
             distribution = Normal(*(matrix(f"{prefix}_{part}", range(len(action))) for part in ("mean", "std")))
         elif distributions and form == "ActionTable":
             distribution = ActionTable(matrix(f"{prefix}_prob", described["action"]["action"]), np.arange(layout.rows))
-        targets.append(Target(name, logprob(prefix), distribution))
+        targets.append(Target(name, to_numpy(table[f"{prefix}_logprob"]), distribution))
     return replace(
         log,
         reward=to_numpy(table["reward"]),
         targets=tuple(targets),
-        behavior_logprob=logprob("behavior") if {"behavior_prob", "behavior_logprob"} & set(wanted) else None,
+        behavior_logprob=to_numpy(table["behavior_logprob"]) if "behavior_logprob" in wanted else None,
         truncated=to_numpy(table["truncated"])[layout.lasts] if "truncated" in wanted else None,
     )
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from reweigh.arrays import Floats, Ints
-from reweigh.contexts import Cells, cells, describe_contexts
+from reweigh.contexts import Cells, cells, counted, describe_contexts
 from reweigh.episodes import Log
 from reweigh.propensities import checked_logprob
 from reweigh.study.matrices import matrix_columns, read_matrices
@@ -14,14 +14,14 @@ from reweigh.study.store import Coded, Columns, to_numpy
 
 def _present(log: Log, table: Cells) -> Ints:
     """The pairs that occur. Pairs are numbered in sorted order, so merging episodes leaves their order alone."""
-    return np.flatnonzero(table.pairs.total(log.row_copies))
+    return np.flatnonzero(counted(log, table.pairs, log.copies))
 
 
 def fit_columns(name: str, model: Any, log: Log) -> Columns:
     if hasattr(model, "parameters") and hasattr(model, "restore"):
         return matrix_columns(model.parameters(log))
-    logprob = checked_logprob(name, model, log)
     if name != "counts":
+        logprob = checked_logprob(name, model, log)
         return {
             "episode": log.layout.spread(np.arange(log.layout.episodes)),
             "step": log.layout.step,
@@ -36,7 +36,7 @@ def fit_columns(name: str, model: Any, log: Log) -> Columns:
     return {
         "context": Coded(table.pair_context.codes[present], log.derived["described", history]),
         "action": Coded(log.action[0].values[rows], log.action_labels),
-        "prob": np.exp(logprob[rows]),
+        "prob": model.probabilities(log)[present],
     }
 
 

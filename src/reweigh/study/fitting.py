@@ -64,7 +64,7 @@ def fit(job: dict[str, Any], output: Path) -> None:
                 )
             yield stacked(parts)
 
-    store.write(output, seeds(), store.provenance(job) | {"rows": index}, continuous=True)
+    store.write(output, seeds(), store.provenance(job) | {"rows": index})
 
 
 def _fit_one(name: str, unit: dict[str, Any], batches: dict[str, Prefixes]) -> Columns:

@@ -63,7 +63,7 @@ class DomainJobs:
 
     def _data(self, batch: str, block: range) -> str:
         unit = self.units.data(batch)
-        more = {"tabular": self.units.tabular} | costs.simulating(self.domain, unit.spec["episodes"] * len(block))
+        more = costs.simulating(self.domain, unit.spec["episodes"] * len(block))
         return self._simulation("data", batch, unit, more, block)
 
     def _plan_block(self, block: range, lines: list[tuple[Line, Unit | None, Unit]]) -> None:

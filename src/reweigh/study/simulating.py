@@ -28,7 +28,7 @@ def train(job: dict[str, Any], output: Path) -> None:
     for name, arrays in load(job["builder"])(stream(job["domain"], "training"), **job["settings"]["domain"]).items():
         columns = matrix_columns({parameter: Matrix(values) for parameter, values in arrays.items()})
         parts.append({"policy": Coded(np.zeros(len(columns["value"]), int), [name]), **columns})
-    store.write(output, iter([stacked(parts)]), store.provenance(job), continuous=True)
+    store.write(output, iter([stacked(parts)]), store.provenance(job))
 
 
 def generate(job: dict[str, Any], output: Path) -> None:
@@ -41,7 +41,7 @@ def generate(job: dict[str, Any], output: Path) -> None:
             metadata.setdefault("log", datasets.describe(log))
             yield datasets.to_columns(log, seed)
 
-    store.write(output, seeds(), metadata, continuous=not job["tabular"])
+    store.write(output, seeds(), metadata)
 
 
 def truth(job: dict[str, Any], output: Path) -> None:

@@ -57,19 +57,22 @@ def texts(values: Sequence[str]) -> Coded:
     return Coded(np.array([labels[value] for value in values]), list(labels))
 
 
-def write(path: Path, groups: Iterator[Columns], metadata: dict[str, Any], *, continuous: bool = False) -> None:
+def _table(columns: Columns) -> Any:
+    arrays = [to_arrow(column) for column in columns.values()]
+    fields = (pa.field(name, array.type, nullable=False) for name, array in zip(columns, arrays, strict=True))
+    return pa.Table.from_arrays(arrays, schema=pa.schema(fields))
+
+
+def write(path: Path, groups: Iterator[Columns], metadata: dict[str, Any]) -> None:
     """One row group for each item. `metadata` is read after the last, so that it may describe them."""
-    tables = (pa.Table.from_arrays([to_arrow(column) for column in group.values()], list(group)) for group in groups)
+    tables = map(_table, groups)
     table = next(tables)
-    counters = [name for name in ("episode", "step") if name in table.column_names]
-    # Dictionaries shrink numbers that repeat, and only slow down those that do not.
-    repeating = [f.name for f in table.schema if f.name not in counters and not (continuous and f.type == pa.float64())]
     with pq.ParquetWriter(
         path,
         table.schema,
+        # Plain numbers under LZ4 are written twice as fast as with dictionaries.
         compression="lz4",
-        use_dictionary=repeating,
-        column_encoding=dict.fromkeys(counters, "DELTA_BINARY_PACKED"),
+        use_dictionary=[field.name for field in table.schema if field.type == pa.large_string()],
         write_statistics=["seed"],
         write_page_checksum=True,
         store_schema=False,

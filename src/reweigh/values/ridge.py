@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 from reweigh.arrays import Floats, Ints
-from reweigh.estimators.sample import Sample, Values
+from reweigh.estimators.sample import Sample, Values, one_step_errors
 from reweigh.propensities import logged
 from reweigh.resampling import folds, shuffled_episodes
 from reweigh.values.basis import Basis, StateInputs
@@ -72,8 +72,7 @@ class _CrossFit:
         for _ in range(returns.rounds - 1):
             q, v = self._all_folds(x)
             self.coefficients = fit(np.column_stack([returns.given(*both) for both in zip(q.T, v.T, strict=True)]))
-        q, v = self.predict(x, fold)
-        self.errors = sample.log.reward + sample.gamma * layout.following(v) - q
+        self.errors = one_step_errors(sample, *self.predict(x, fold))
 
     def _all_folds(self, x: Floats) -> tuple[Floats, Floats]:
         v = x[:, : self.value_width] @ self.coefficients[: self.value_width] + self.offset

@@ -3,7 +3,7 @@
 import numpy as np
 
 from reweigh.arrays import Floats, ratio
-from reweigh.estimators.sample import Sample
+from reweigh.estimators.sample import Sample, one_step_errors
 
 
 def tempered(sample: Sample, q: Floats, v: Floats) -> Floats:
@@ -12,7 +12,6 @@ def tempered(sample: Sample, q: Floats, v: Floats) -> Floats:
     Advantages from few rows are mostly noise, and those of a logger that saw more than the state are biased.
     Either would add variance. Any β keeps a doubly robust estimate consistent.
     """
-    log = sample.log
-    advantage, outcome = q - v, log.reward + sample.gamma * log.layout.following(v) - v
+    advantage, outcome = q - v, one_step_errors(sample, v, v)
     weighted = advantage * np.exp(2 * np.minimum(sample.weights.log_ratio(), np.log(5)))
     return np.asarray(v + np.clip(ratio(weighted @ outcome, weighted @ advantage), 0, 1) * advantage)

@@ -144,3 +144,21 @@ def test_the_linear_system():
     result, paper = reweigh.evaluate(log), reweigh.evaluate(log, "wis", "gaussian", degree=2)
     assert near(result, -358.93)
     assert result.upper - result.lower < 0.5 * (paper.upper - paper.lower)
+
+
+@pytest.mark.parametrize("noise", ["two modes", "heavy tails", "varying scale"])
+def test_a_logger_whose_noise_is_no_fixed_gaussian(noise):
+    """The reward is |a|, whose mean under the target N(0, 0.4²) is 0.4 √(2/π)."""
+    rng = np.random.default_rng(0)
+    state, normal = rng.normal(size=(2, 6000))
+    action = {
+        "two modes": rng.choice([-0.7, 0.7], 6000) + 0.4 * normal,
+        "heavy tails": 0.45 * rng.standard_t(3, 6000),
+        "varying scale": (0.8 + 0.4 * np.tanh(2 * state)) * normal,
+    }[noise]
+    frame = pd.DataFrame(
+        {"state": state, "action": action, "reward": abs(action), "target_mean": 0.0, "target_std": 0.4}
+    )
+    result, truth = reweigh.evaluate(frame), 0.4 * (2 / np.pi) ** 0.5
+    assert "fitted noise" in result.behavior
+    assert near(result, truth) and result.upper - result.lower < 0.03

@@ -13,7 +13,7 @@ from reweigh.streams import stream
 from reweigh.weights import Estimate
 
 RESAMPLES = 20
-_RESAMPLE_ROWS = 50_000
+_RESAMPLE_ROWS = 20_000
 Progress = Callable[[Sequence[int], str], Iterable[int]]
 
 

@@ -43,6 +43,8 @@ class Hinted:
         return np.asarray(self.model.logprob(with_hints(log)))
 
     def claims(self, log: Log) -> Claims:
+        if not hasattr(self.model, "claims"):
+            return Claims(np.empty(0), np.empty(0, bool))
         return Claims(*self.model.claims(with_hints(log)))
 
     def influence(self, log: Log, gradient: Floats) -> Floats:

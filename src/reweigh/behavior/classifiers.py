@@ -58,21 +58,25 @@ class Classifier:
 
 
 class Trees(Classifier):
-    """Gradient-boosted trees, kept small because an overfitted behavior policy biases the weights."""
+    """Gradient-boosted trees that grow with the log. An overfitted behavior policy biases the weights."""
 
     def __init__(self, history: int = 0) -> None:
+        super().__init__(None, history)
+
+    def fit(self, log: Log) -> Self:
         from sklearn.ensemble import HistGradientBoostingClassifier
 
-        boosting = HistGradientBoostingClassifier(
-            learning_rate=0.25,
-            max_iter=30,
+        self.classifier = HistGradientBoostingClassifier(
+            learning_rate=0.15,
+            max_iter=min(round(4 * log.layout.rows**0.25), 80),
+            max_bins=int(np.clip(1.5 * log.layout.rows**0.5, 16, 255)),
             max_leaf_nodes=6,
             min_samples_leaf=40,
-            l2_regularization=5.0,
+            l2_regularization=20.0,
             early_stopping=False,
             random_state=0,
         )
-        super().__init__(boosting, history)
+        return super().fit(log)
 
     def fitted_rows(self, log: Log) -> Ints:
         return training_rows(log, (self.encoder.width + 10) * len(log.action_labels) * 4)

@@ -70,11 +70,20 @@ class Mlp:
         chunks = self.encoder.chunks(log, outputs=64)
         return np.concatenate([self.network.logprob(x, log.action_values[rows]) for rows, x in chunks])
 
+    @property
+    def std(self) -> Floats | None:
+        return self.network.std
+
+    def _predict(self, log: Log) -> Floats:
+        return np.concatenate([self.network.predict(x) for _, x in self.encoder.chunks(log, outputs=64)])
+
+    def residuals(self, log: Log) -> Floats:
+        """Of continuous actions, in units of σ."""
+        assert self.std is not None
+        return np.asarray((log.action_matrix - self._predict(log)) / self.std)
+
     def claims(self, log: Log) -> Claims:
-        predicted = self.network.predict(self.encoder.matrix(log))
-        if self.network.std is None:
-            return top_claims(predicted, log)
-        return gaussian_claims((log.action_matrix - predicted) / self.network.std)
+        return top_claims(self._predict(log), log) if log.discrete else gaussian_claims(self.residuals(log))
 
     def parameters(self, log: Log) -> dict[str, Matrix]:
         arrays = {name: Matrix(values) for name, values in self.network.to_arrays().items()}

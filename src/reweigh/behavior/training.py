@@ -258,7 +258,7 @@ def _logistic_regression(data: Callable[[], Iterator[Examples]], rows: int, pena
             gradient += inputs.T @ by_logit / rows
         return loss, (basis.T @ gradient).ravel()
 
-    options = {"maxfun": int(np.clip(SOLVER_ROWS // rows, 8, 500)), "ftol": 1e-14, "gtol": 1e-8}
+    options = {"maxfun": int(np.clip(SOLVER_ROWS // rows, 8, 100)), "ftol": 1e-14, "gtol": 1e-8}
     origin = np.zeros(basis.shape[1] * classes)
     move = minimize(loss_and_gradient, origin, jac=True, method="L-BFGS-B", options=options).x
     return np.asarray(start + basis @ move.reshape(-1, classes))

@@ -130,8 +130,8 @@ def check_target(sample: Sample, assessment: Assessment) -> list[str]:
     source = sample.propensities
     if overlap and source is not None and source.name == "counts" and not source.in_sample:
         warnings.append(
-            "Many actions occur once in their context, so the weights are partly guessed, and the interval leaves "
-            "out the bias of that. Log more episodes, or record the logger's probabilities."
+            "Many actions occur once in their context, so the weights are partly guessed, and the interval is "
+            "widened for that. Log more episodes, or record the logger's probabilities."
         )
     if sample.clip is not None:
         warnings.append("Clipping adds a bias that the interval may not cover. Compare with no clip.")

@@ -93,6 +93,10 @@ class Recipe:
         else:
             assert logger.influence is not None
             logger_deviations = logger.influence()
+        source = sample.propensities
+        if source is not None and source.make is not None and not source.in_sample and estimate.sensitivity is not None:
+            # A flexible or smoothed fit leaves a bias of the order of the standard error, which no influence shows.
+            estimate = replace(estimate, unseen_variance=estimate.unseen_variance + float(deviations @ deviations))
         uncertain = widened(estimate, deviations, sample.returns, missing)
         return Assessment(estimate, uncertain, Uncertain(logger.value, logger_deviations), found, missing)
 

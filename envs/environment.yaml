@@ -1,0 +1,28 @@
+# For conda users, and for `snakemake --sdm conda`. Then, in the checkout: pip install --no-deps .
+name: reweigh
+channels:
+  - conda-forge
+dependencies:
+  - python=3.11
+  - gymnasium>=1.0
+  - jinja2>=3.1
+  - matplotlib-base>=3.8
+  - numpy>=2.0
+  - pandas>=2.2
+  - psutil>=5.9
+  - pyarrow>=18
+  - pydantic>=2.8
+  - python-calamine>=0.3
+  - python-duckdb>=1.2
+  - pyyaml>=6
+  - rich>=13
+  - scikit-learn>=1.6
+  - scipy>=1.13
+  - seaborn-base>=0.13
+  - pip
+  - pip:
+      - icu-sepsis==2.0.1
+      - pybullet==3.2.7
+      - pybullet-envs-gymnasium==0.6.0
+      - snakemake[reports]==9.27.2
+      - snakemake-executor-plugin-slurm==2.8.0

@@ -1,0 +1,68 @@
+"""The workflow from a cold results folder, with Snakemake, imports, simulation and files all counted."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import yaml
+from measuring import Table, Usage, run, yardstick
+
+ROOT = Path(__file__).parent.parent
+PAPER_DOMAINS = ["gridworld", "gridworld_on_policy", "singlepath", "lds"]
+# The authors' CPU time for one trial in yardsticks, and our goal.
+AUTHORS = {"gridworld": (6.2, 10), "singlepath": (5.8, 100), "lds": (505, 500)}
+SEEDS = 100
+
+
+def snakemake(folder: Path, *arguments: str) -> Usage:
+    return run([sys.executable, "-m", "snakemake", "-s", ROOT / "Snakefile", "--cores", "2", *arguments], folder)
+
+
+def against_the_authors() -> Table:
+    table = [["Domain", "Our CPU s for 100 trials", "Yardstick, s", "Ours a trial", "Theirs a trial", "Ratio", "Goal"]]
+    for domain, (theirs, goal) in AUTHORS.items():
+        with tempfile.TemporaryDirectory() as folder:
+            before = yardstick()
+            usage = snakemake(Path(folder), "results/summary.parquet", "--config", "preset=benchmark", f"only={domain}")
+            unit = min(before, yardstick())
+        ours = usage.cpu / SEEDS / unit
+        table.append(
+            [domain, f"{usage.cpu:.1f}", f"{unit:.2f}", f"{ours:.3f}", f"{theirs}", f"{theirs / ours:.1f}×", f"{goal}×"]
+        )
+    return table
+
+
+def whole_studies() -> Table:
+    preset = yaml.safe_load((ROOT / "workflow" / "presets" / "paper.yaml").read_text())
+    domains = {name: preset["domains"][name] for name in PAPER_DOMAINS}
+    for settings in domains.values():
+        settings["estimators"] = [line for line in settings["estimators"] if "auto" not in str(line)]
+    runs = {
+        "`smoke`": {"preset": "smoke"},
+        "Default: Gridworld (both), SinglePath and LDS": {"only": PAPER_DOMAINS},
+        "Default, whole": {},
+        "`paper`: the same four domains, without `auto`": preset | {"domains": domains},
+    }
+    table = [["Study", "Wall time, s", "CPU s", "Largest job, MB", "Disk, MB", "Second run, s"]]
+    for name, config in runs.items():
+        with tempfile.TemporaryDirectory() as temporary:
+            folder = Path(temporary)
+            (folder / "changes.yaml").write_text(yaml.safe_dump(config))
+            first, second = (snakemake(folder, "--configfile", "changes.yaml") for _ in range(2))
+            assert "Nothing to be done" in second.output
+            disk = sum(path.stat().st_size for path in (folder / "results").rglob("*")) / 1e6
+            if not config:
+                print(_agreement(folder))
+        table.append(
+            [name, *(f"{x:,.0f}" for x in (first.wall, first.cpu, first.megabytes, disk)), f"{second.wall:.1f}"]
+        )
+    return table
+
+
+def _agreement(folder: Path) -> str:
+    reference = pd.read_csv(ROOT / "tests" / "reference" / "mse.csv", keep_default_na=False)
+    both = reference.merge(pd.read_parquet(folder / "results" / "summary.parquet"), on=list(reference)[:6])
+    gaps = (both["mse_x"] - both["mse_y"]).abs() / np.hypot(both["standard_error_x"], both["standard_error_y"])
+    return f"The default study covers {len(both)} reference MSEs. The largest gap is {gaps.max():.1f} standard errors."

@@ -162,3 +162,13 @@ def test_a_logger_whose_noise_is_no_fixed_gaussian(noise):
     result, truth = reweigh.evaluate(frame), 0.4 * (2 / np.pi) ** 0.5
     assert "fitted noise" in result.behavior
     assert near(result, truth) and result.upper - result.lower < 0.03
+
+
+def test_a_target_that_would_never_end_has_a_value_only_with_a_discount():
+    lengths = np.random.default_rng(0).geometric(0.5, 2000)
+    frame = pd.DataFrame({"episode": np.repeat(np.arange(2000), lengths), "state": 0, "reward": 1.0})
+    last = frame["episode"] != frame["episode"].shift(-1)
+    frame = frame.assign(action=last.astype(int), terminated=last, target_prob=np.where(last, 0.0, 1.0))
+    with pytest.raises(reweigh.NoEstimate, match="no time limit"):
+        reweigh.evaluate(frame)
+    assert reweigh.evaluate(frame, gamma=0.8).value == pytest.approx(5)

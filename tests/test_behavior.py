@@ -76,7 +76,7 @@ def test_its_parameters_restore_it(model, discrete):
     np.testing.assert_array_equal(restored.logprob(log), fitted.logprob(log))
 
 
-@pytest.mark.parametrize("history", [0, 1, 2, 1000])
+@pytest.mark.parametrize("history", [0, 1, 2, 100])
 def test_counts_are_relative_frequencies_of_the_context(history):
     frame = random_frame(1, episodes=200)
     lags = range(1, min(history, 6) + 1)

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-MOST_HISTORY = 1000
+MOST_HISTORY = 100
 MOST_DEGREE = 10
 
 

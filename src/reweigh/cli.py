@@ -74,6 +74,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except NoEstimate as reason:
         print(f"reweigh: no estimate. {reason}", file=sys.stderr)
         return NO_ESTIMATE
+    except MemoryError:
+        print("reweigh: this needs more memory than there is. Use fewer episodes or less history.", file=sys.stderr)
+        return BAD_INPUT
     except KeyboardInterrupt:
         return INTERRUPTED
     if as_json:

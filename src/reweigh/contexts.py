@@ -7,6 +7,9 @@ import numpy as np
 from reweigh.arrays import Floats, Groups, Ints, cross, factorize
 from reweigh.episodes import Log, Target
 
+# Each history is built from the one before. Only short ones are kept for reuse, to bound memory.
+_KEPT_HISTORIES = 5
+
 
 class Cells(NamedTuple):
     """Each row's context and its (context, action) pair, with a first row and the context of each pair."""
@@ -35,6 +38,8 @@ def cells(log: Log, history: int = 0, by_step: bool = False, actions_only: bool 
             contexts = cross([earlier(log, log.action[0].values, history), shorter])
         elif history:
             contexts = cross([earlier(log, cells(log, history - 1).pairs.codes), contexts])
+            if history > _KEPT_HISTORIES:
+                del log.derived["cells", history - 1, False, False]
         pairs = cross([contexts, Groups(log.action[0].values, len(log.action_labels))])
         first = pairs.first()
         log.derived[key] = Cells(contexts, pairs, first, Groups(contexts.codes[first], contexts.size))

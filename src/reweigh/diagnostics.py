@@ -11,7 +11,7 @@ from reweigh.checks.fit import cross_fitted, held_out
 from reweigh.checks.logged import disagreement
 from reweigh.contexts import hardly_repeats, singleton_share
 from reweigh.episodes import Log
-from reweigh.errors import NoEstimate
+from reweigh.errors import InputError, NoEstimate
 from reweigh.estimators.sample import Sample
 from reweigh.propensities import Propensities
 from reweigh.recipe import Assessment
@@ -66,8 +66,10 @@ def check_logger(log: Log, propensities: Propensities | None) -> LoggerChecks:
                     "The logged probabilities disagree with the logged actions, so a fit replaces them. "
                     "Check how they were recorded."
                 )
-    except NoEstimate:
-        checks.warnings.append("The log is too small or too regular to check the behavior model on. Log more episodes.")
+    except (InputError, NoEstimate):
+        checks.warnings.append(
+            "The behavior model could not be checked: the log has too few episodes for its features."
+        )
     if (checks.calibration_error or 0) > 0.03:
         checks.warnings.append(
             "The behavior model is miscalibrated: on average its held-out probabilities are off by "

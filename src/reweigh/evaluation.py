@@ -63,15 +63,16 @@ def evaluate_log(
         episodes=log.episodes,
         steps=log.layout.rows,
         gamma=recipe.gamma,
-        logger=best and _interval(best.logger),
+        logger=_interval(best.logger) if best else None,
         assumptions=_assumptions(propensities, {result.chosen for result in ranked}),
         targets=ranked,
         declined=declined,
     )
 
 
-def _interval(uncertain: Uncertain) -> Interval:
-    return Interval(uncertain.value, *uncertain.interval())
+def _interval(uncertain: Uncertain) -> Interval | None:
+    """One episode shows no spread."""
+    return Interval(uncertain.value, *uncertain.interval()) if len(uncertain.deviations) > 1 else None
 
 
 def _described(sample: Sample, estimator: str, estimate: Estimate) -> TargetResult:
@@ -93,7 +94,7 @@ def _weight_checks(sample: Sample) -> dict[str, Any]:
 
 
 def _with_interval(result: TargetResult, sample: Sample, assessment: Assessment) -> TargetResult:
-    lower, upper = assessment.uncertain.interval()
+    _, lower, upper = _interval(assessment.uncertain) or (None, None, None)
     return replace(
         result,
         lower=lower,

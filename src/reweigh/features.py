@@ -8,9 +8,11 @@ from numpy.typing import NDArray
 
 from reweigh.arrays import Floats, Ints, factorize
 from reweigh.episodes import Log, Rows
+from reweigh.errors import InputError
 
 # A column of labels gets an indicator for each of its most frequent ones. The rest share the intercept.
 MOST_INDICATORS = 200
+MOST_FEATURES = 5000
 _CHUNK_CELLS = 1 << 18
 _SCALING_ROWS = 4096
 NUMBER, BEGUN = -1, -2
@@ -48,6 +50,11 @@ class Encoder:
                     features += [Feature(index, lag, NUMBER, power, centre, scale) for power in powers]
                 else:
                     features += [Feature(index, lag, int(label)) for label in _frequent(column.values)]
+            if len(features) > MOST_FEATURES:
+                raise InputError(
+                    f"The state and its history make more than {MOST_FEATURES:,} features. "
+                    "Use fewer state columns, less history or a lower degree."
+                )
         return cls(features)
 
     def names(self, log: Log) -> list[str]:

@@ -97,6 +97,8 @@ class Recipe:
         if source is not None and source.make is not None and not source.in_sample and estimate.sensitivity is not None:
             # A flexible or smoothed fit leaves a bias of the order of the standard error, which no influence shows.
             estimate = replace(estimate, unseen_variance=estimate.unseen_variance + float(deviations @ deviations))
+        if max(np.abs(deviations).max(), np.abs(sample.returns).max()) > 1e150:
+            raise NoEstimate("The returns are too large for their variance to be a number. Rescale the rewards.")
         uncertain = widened(estimate, deviations, sample.returns, missing)
         return Assessment(estimate, uncertain, Uncertain(logger.value, logger_deviations), found, missing)
 

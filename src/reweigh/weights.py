@@ -90,7 +90,8 @@ class Weights:
         self.copies = np.ones(layout.episodes) if copies is None else copies
         self.episodes = float(self.copies.sum())
         self.log_clip = None if clip is None else float(np.log(clip))
-        self._merged = copies is not None
+        self._counted = copies is not None
+        self._merged = copies is not None and copies.max() > 1
         self._totals: StepTotals | None = None
         self._totals_of: Floats | None = None
 
@@ -105,7 +106,7 @@ class Weights:
     def _log_final_unclipped(self) -> Floats:
         target, behavior = self.layout.total(self.target_logprob), self.layout.total(self.behavior_logprob)
         # A model need not explain episodes that it was not given.
-        return target - (np.where(self.copies > 0, behavior, np.inf) if self._merged else behavior)
+        return target - (np.where(self.copies > 0, behavior, np.inf) if self._counted else behavior)
 
     @cached_property
     def log_final(self) -> Floats:
@@ -200,7 +201,7 @@ class Weights:
 
     @cached_property
     def _blocks(self) -> list[Block]:
-        return self.layout.blocks_of(np.flatnonzero(self.copies)) if self._merged else self.layout.blocks
+        return self.layout.blocks_of(np.flatnonzero(self.copies)) if self._counted else self.layout.blocks
 
     @cached_property
     def _ends(self) -> Ints:
@@ -261,7 +262,7 @@ class Weights:
         return np.asarray(np.exp(scale) / self.episodes)
 
     def _centred(self, gradient: Floats) -> Floats:
-        return np.asarray(gradient - gradient.mean())
+        return np.asarray(gradient - self.copies * (gradient.sum() / self.episodes))
 
     def _unclipped(self, logs: Floats) -> Floats | float:
         return 1.0 if self.log_clip is None else (logs < self.log_clip).astype(float)

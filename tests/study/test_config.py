@@ -22,6 +22,7 @@ def domain(name="gridworld", estimators="is", **more):
     ("overrides", "words"),
     [
         ({"seed": 3}, "seed: there is no such setting. Did you mean 'seeds'"),
+        (domain(seeds=None), "seeds: it has no value"),
         ({"seeds": 0}, "seeds: Input should be greater"),
         ({"seeds": True}, "seeds: Input should be a valid integer"),
         ({"seeds": 10**9}, "less than or equal to 100000"),
@@ -75,7 +76,7 @@ def test_later_settings_replace_earlier_ones():
         return {each.name: each.blocks[-1].stop for each in load_study(ROOT, overrides).domains}
 
     assert seeds(only="hopper,lds") == {"hopper": 20, "lds": 100}
-    assert seeds(only="hopper,lds", seeds=7) == {"hopper": 7, "lds": 7}
+    assert seeds(only="hopper,lds", seeds="7") == {"hopper": 7, "lds": 7}
     assert seeds(preset="paper", only="gridworld,half_cheetah") == {"gridworld": 100, "half_cheetah": 200}
     assert seeds(seeds=7, **domain(seeds=3)) == {"gridworld": 3}
 

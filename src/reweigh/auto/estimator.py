@@ -51,6 +51,11 @@ def auto(sample: Sample) -> Estimate:
         if missed := forgotten(sample, table, errors, context.history):
             objection = f"outcomes depend on {missed}, beyond {context}"
             continue
+        if model.unfinished > 0.01:
+            raise NoEstimate(
+                f"About {model.unfinished:.0%} of the target's episodes would run far longer than any logged one, and "
+                "the log shows no time limit. Cut the episodes at one length and mark them truncated, or discount."
+            )
         estimate = model.estimate()
         if _weights_object(sample, values, estimate):
             objection = f"importance weights contradict a model on {context}"

@@ -14,7 +14,7 @@ from reweigh.behavior.base import BehaviorModel
 from reweigh.behavior.gaussian import Gaussian
 from reweigh.checks.fit import cross_fitted
 from reweigh.episodes import Log
-from reweigh.errors import NoEstimate
+from reweigh.errors import InputError, NoEstimate
 from reweigh.values.basis import Bumps, StateInputs
 
 Make = Callable[..., BehaviorModel]
@@ -73,7 +73,7 @@ class Search:
         history = self.best.history if history is None else history
         try:
             tried = Found(name, make, history, cross_fitted(partial(make, history=history), self.log))
-        except NoEstimate:
+        except (InputError, NoEstimate):
             return False
         better = predicts_better(self.log, tried.held_out, self.best.held_out, margin)
         if better:

@@ -162,6 +162,8 @@ def _narrowed(domain: DomainPlan, request: str) -> DomainPlan:
 
 
 def _validated(model: type[Model], given: dict[str, Any], where: str) -> Model:
+    if empty := [str(key) for key, value in given.items() if value is None]:
+        raise InputError(": ".join(filter(None, [where, empty[0], "it has no value. Give one, or remove the line."])))
     try:
         return model.model_validate(given)
     except ValidationError as failure:

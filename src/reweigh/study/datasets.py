@@ -27,7 +27,16 @@ def describe(log: Log) -> dict[str, Any]:
         "state": columns("state", log.state),
         "action": columns("action", log.action),
         "targets": {target.name: type(target.distribution).__name__ for target in log.targets},
+        "tables": {target.name: table.probs.tolist() for target in log.targets if (table := _wide_table(target))},
     }
+
+
+def _wide_table(target: Target) -> ActionTable | None:
+    """A table by state with many actions is stored once, and not spread over the rows."""
+    table = target.distribution
+    if isinstance(table, ActionTable) and table.probs.shape[1] > 50 and len(table.probs) < len(table.index):
+        return table
+    return None
 
 
 def _prefix(index: int) -> str:
@@ -60,6 +69,8 @@ def to_columns(log: Log, seed: int) -> Columns:
         if isinstance(distribution, Normal):
             for part, matrix in (("mean", distribution.mean), ("std", distribution.std)):
                 columns |= {f"{prefix}_{part}_{i}": values for i, values in enumerate(matrix.T)}
+        elif table := _wide_table(target):
+            columns[f"{prefix}_table_row"] = table.index
         elif isinstance(distribution, ActionTable):
             for label, probs in zip(log.action_labels.tolist(), distribution.probs.T, strict=True):
                 columns[f"{prefix}_prob_{label}"] = probs[distribution.index]
@@ -91,6 +102,8 @@ def read_seed(file: Stored, seed: int, *, outcomes: bool = True, distributions: 
         distribution: Normal | ActionTable | None = None
         if distributions and form == "Normal":
             distribution = Normal(*(matrix(f"{prefix}_{part}", range(len(action))) for part in ("mean", "std")))
+        elif distributions and name in described["tables"]:
+            distribution = ActionTable(np.array(described["tables"][name]), to_numpy(table[f"{prefix}_table_row"]))
         elif distributions and form == "ActionTable":
             distribution = ActionTable(matrix(f"{prefix}_prob", described["action"]["action"]), np.arange(layout.rows))
         targets.append(Target(name, to_numpy(table[f"{prefix}_logprob"]), distribution))

@@ -76,7 +76,7 @@ class _Seed:
             yield from (common | {"target": target.name, "note": str(reason)} for target in log.targets)
             return
         for target in log.targets:
-            kind = source, target.name, recipe.value_model, recipe.clip, unit["needs_domain"]
+            kind = source, target.name, recipe.value_model, recipe.clip, unit["needs_domain"], unit["alone"] and key
             if kind not in self.shared:
                 self.shared[kind] = self._sample(unit, recipe, log, target, self.shared[source])
             yield common | {"target": target.name} | _outcome(recipe, self.shared[kind], unit["interval"])

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictInt
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 MOST_SEEDS = 100_000
 MOST_EPISODES = 10_000_000
@@ -11,9 +11,11 @@ T = TypeVar("T")
 Several = Annotated[
     list[T], BeforeValidator(lambda value: value if isinstance(value, list) else [value]), Field(min_length=1)
 ]
-Count = Annotated[StrictInt, Field(ge=1)]
+# Quoted numbers pass. `true`, which Python would take for 1, does not.
+Whole = Annotated[int, BeforeValidator(lambda value: str(value) if isinstance(value, bool) else value)]
+Count = Annotated[Whole, Field(ge=1)]
 Seeds = Annotated[Count, Field(le=MOST_SEEDS)]
-Episodes = Several[Annotated[StrictInt, Field(ge=2, le=MOST_EPISODES)]]
+Episodes = Several[Annotated[Whole, Field(ge=2, le=MOST_EPISODES)]]
 Discount = Annotated[float, Field(ge=0, le=1)]
 ImportPath = Annotated[str, Field(pattern=r"^[\w.]+:\w+$")]
 
@@ -27,10 +29,10 @@ class Grid(Strict):
 
     estimator: Several[str]
     behavior: Several[str] | None = None
-    history: Several[StrictInt] | None = None
+    history: Several[Whole] | None = None
     fit_on: Several[Literal["same", "independent", "extra"]] | None = None
-    degree: Several[StrictInt] | None = None
-    hidden_layers: Several[StrictInt] | None = None
+    degree: Several[Whole] | None = None
+    hidden_layers: Several[Whole] | None = None
     stopping: Several[str] | None = None
     value_model: Several[str] | None = None
     clip: Several[float] | None = None

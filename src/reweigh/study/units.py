@@ -104,6 +104,8 @@ class DomainUnits:
             "merged": line.mergeable and self.tabular,
             "weights_only": line.mergeable,
             "needs_domain": method.estimator == "reg",
+            # A user's estimator might change the arrays that it is given, so it shares none.
+            "alone": ":" in method.estimator,
             "hide_logged": line.hide_logged,
             "interval": line.interval,
             "gamma": self.gamma,

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from reweigh.arrays import Floats, Ints
+from reweigh.arrays import Floats, Ints, ratio
 from reweigh.episodes import ActionTable, Log, Normal, Target
 from reweigh.features import Encoder
 from reweigh.streams import stream
 
 _MOST_ACTIONS = 100
+_MOST_INPUTS = 250
 
 
 class StateInputs:
@@ -15,7 +16,11 @@ class StateInputs:
 
     def __init__(self, log: Log, history: int) -> None:
         self.encoder = Encoder.of(log, history)
-        self.longest = log.layout.longest
+        if self.encoder.width > _MOST_INPUTS:
+            rows = slice(None, None, log.layout.rows // 4000 | 1)
+            x, later = self.encoder.matrix(log, rows), log.layout.cumulative(log.reward, backward=True)[rows]
+            relevance = ratio(np.abs((later - later.mean()) @ x), x.std(axis=0))
+            self.encoder = Encoder([self.encoder.features[i] for i in np.sort(np.argsort(-relevance)[:_MOST_INPUTS])])
         self.step_scale = max(float(log.layout.step.std()), 0.5)
 
     def __call__(self, log: Log, rows: slice) -> Floats:

@@ -108,6 +108,14 @@ class TableModel:
         start = np.bincount(starts, minlength=self.chain.nodes) / len(starts)
         return self.chain.occupancy(start, self.steps, each_step=self.each_step)
 
+    @property
+    def unfinished(self) -> float:
+        """The share of the target's episodes that the model never sees end, where there is no time limit."""
+        if self.each_step:
+            return 0.0
+        reach = self.reach[0]
+        return max(float(1 - reach[-1] - (1 - self.sample.gamma) * reach[:-1].sum()), 0.0)
+
     def predict(self) -> Values:
         contexts, pairs, _, pair_context = self.table
         step = self.sample.log.layout.step if self.each_step else 0

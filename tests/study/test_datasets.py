@@ -1,0 +1,28 @@
+"""A log survives the study's files."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from reweigh.logs import read_log
+from reweigh.study import datasets, store
+
+
+@pytest.mark.parametrize("actions", [["NA", "é"], [False, True], [0.5, 1.5], [3, 30], list(range(60))], ids=len)
+def test_round_trip(tmp_path, actions):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"ward": rng.choice(["a", "b"], 300), "action": rng.choice(actions, 300)})
+    frame = frame.assign(episode=frame.index // 3, age=rng.normal(size=300), reward=rng.normal(size=300))
+    table = pd.DataFrame({"ward": np.repeat(["a", "b"], len(actions)), "action": actions * 2})
+    tables = {name: table.assign(prob=rng.dirichlet(np.ones(len(actions)), 2).ravel()) for name in ("x", "y_mean_0")}
+    log = read_log(frame, column={"state": "ward,age"}, target=tables)
+    metadata = {"seeds": [0, 0], "log": datasets.describe(log)}
+    store.write(tmp_path / "log.parquet", iter([datasets.to_columns(log, 0)]), metadata)
+
+    found = datasets.read_seed(store.Stored(tmp_path / "log.parquet"), 0)
+    for ours, name in zip(found.state + found.action, ["ward", "age", "action"], strict=True):
+        assert list(ours.decoded()) == list(frame[name])
+    for ours, theirs in zip(found.targets, log.targets, strict=True):
+        assert ours.name == theirs.name
+        np.testing.assert_array_equal(ours.logprob, theirs.logprob)
+        np.testing.assert_array_equal(*(each.distribution.probs[each.distribution.index] for each in (ours, theirs)))

@@ -37,8 +37,8 @@ def test_influence_is_the_effect_of_one_more_or_less_of_an_episode(estimator, be
         assert influence[episode] == pytest.approx((twice - never) / 2, abs=0.06 * influence.std())
 
 
-def test_the_mean_returns_interval_is_students():
-    rewards = np.random.default_rng(0).uniform(size=50)
+def test_the_interval_for_a_symmetric_samples_mean_is_students():
+    rewards = np.linspace(0, 1, 50)
     result = reweigh.evaluate(pd.DataFrame({"action": 0, "reward": rewards, "target_prob": 1.0}), "mean_return")
     assert (result.lower, result.upper) == pytest.approx(stats.t.interval(0.95, 49, rewards.mean(), stats.sem(rewards)))
 

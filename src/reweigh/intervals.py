@@ -45,20 +45,27 @@ class Uncertain:
         )
 
     def interval(self) -> tuple[float, float]:
-        """Student's t, with Satterthwaite's degrees of freedom: few where a few episodes carry the variance."""
+        """Student's t, with Satterthwaite's degrees of freedom: few where a few episodes carry the variance.
+
+        A sample with a long tail on one side errs mostly by lacking that tail, so that side is lengthened by the
+        first Cornish–Fisher term (Johnson 1978).
+        """
         from scipy.special import stdtrit
 
         count = len(self.deviations)
         largest = float(np.abs(self.deviations).max())
-        variance, freedom = self.extra_variance, max(count - 1.0, 1.0)
+        variance, freedom, skew = self.extra_variance, max(count - 1.0, 1.0), 0.0
         if largest > 0:
-            squares = (self.deviations / largest) ** 2
-            total, fourth = squares.sum(), squares @ squares
+            scaled = self.deviations / largest
+            squares = scaled * scaled
+            total = squares.sum()
             variance += largest**2 * total * count / freedom
-            freedom = min(freedom, 2 / max(fourth / total**2 - 1 / count, 1e-12))
+            freedom = min(freedom, 2 / max(squares @ squares / total**2 - 1 / count, 1e-12))
+            skew = largest * (squares @ scaled) / total * (2 * 1.96**2 + 1) / 6
         # The last term is rounding, which is all the error that a deterministic problem has.
         margin = stdtrit(freedom, 0.975) * np.sqrt(variance) + 1e-11 * abs(self.value)
-        return float(self.value - margin - self.below), float(self.value + margin + self.above)
+        lower, upper = self.value - margin + min(skew, 0), self.value + margin + max(skew, 0)
+        return float(lower - self.below), float(upper + self.above)
 
 
 def linearised(estimate: Estimate, propensities: Propensities | None) -> Floats | None:

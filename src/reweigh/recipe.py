@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from reweigh.behavior.base import BehaviorModel
-from reweigh.checks.support import Support, support
+from reweigh.checks.support import Support, outlasting_share, support
 from reweigh.contexts import hardly_repeats
 from reweigh.episodes import Log, Target
 from reweigh.errors import NoEstimate
@@ -99,7 +99,8 @@ class Recipe:
             estimate = replace(estimate, unseen_variance=estimate.unseen_variance + float(deviations @ deviations))
         if max(np.abs(deviations).max(), np.abs(sample.returns).max()) > 1e150:
             raise NoEstimate("The returns are too large for their variance to be a number. Rescale the rewards.")
-        uncertain = widened(estimate, deviations, sample.returns, missing)
+        beyond = outlasting_share(sample) if estimate.overlap else 0.0
+        uncertain = widened(estimate, deviations, sample.returns, min(missing + beyond, 1.0))
         return Assessment(estimate, uncertain, Uncertain(logger.value, logger_deviations), found, missing)
 
     def _replicate(self, sample: Sample) -> tuple[Log, Callable[[Log], list[float]]]:

@@ -10,8 +10,10 @@ from reweigh.contexts import Cells, cells, hardly_repeats, target_table
 from reweigh.episodes import ActionTable
 from reweigh.estimators.sample import Sample
 from reweigh.resampling import subsample
+from reweigh.values.time_limit import has_time_limit
 
 _EXAMPLES = 3
+_LONGEST = 3
 _GLANCE_ROWS = 300_000
 
 
@@ -64,7 +66,7 @@ def support(sample: Sample) -> Support:
             return Support(
                 float(unseen @ visits / visits.sum()),
                 _chance_in_episode(sample, avoided[table.contexts.codes]) if avoided.max() > 1e-15 else 0.0,
-                tuple(log.describe_state(row) for row in rows),
+                tuple(map(_brief, map(log.describe_state, rows))),
             )
     never = np.zeros(1)
     if isinstance(distribution, ActionTable):
@@ -74,6 +76,24 @@ def support(sample: Sample) -> Support:
     if not lacking.any():
         return Support(0.0, 0.0)
     return Support(float(lacking.mean()), _chance_in_episode(sample, np.broadcast_to(lacking, log.layout.rows)))
+
+
+def outlasting_share(sample: Sample) -> float:
+    """The share of the target's episodes that run longer than any logged one, beyond the logger's own share.
+
+    The next episode is as likely to be the longest as each one was, so this is about the weight of one of the longest.
+    """
+    layout = sample.log.layout
+    if layout.episodes <= _LONGEST or has_time_limit(sample.log):
+        return 0.0
+    totals = sample.weights.final_totals
+    longest = layout.lengths >= np.partition(layout.lengths, -_LONGEST)[-_LONGEST]
+    share = ratio(np.exp(sample.weights.log_final[longest] - totals.scale), totals.weight).mean()
+    return max(float(share) - 1 / layout.episodes, 0.0) * sample.gamma**layout.longest
+
+
+def _brief(text: str) -> str:
+    return text if len(text) <= 80 else f"{text[:79]}…"
 
 
 def _ratio_shortfall(sample: Sample) -> float:

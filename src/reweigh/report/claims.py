@@ -89,6 +89,7 @@ def _paper_pairs(domain: str, methods: pd.DataFrame) -> Iterator[tuple[str, str,
         for fit in rows[(rows["fit_on"] == "same") & (rows["history"] == 0)].to_dict("records"):
             alike = rows[rows["value_model"] == fit["value_model"]]
             network = f", depth {fit['hidden_layers']}, {fit['stopping']}" if fit["behavior"] == "mlp" else ""
+            network = network or ", linear fit" * (fit["behavior"] == "gaussian" and domain != "lds")
             for ois in alike.loc[alike["behavior"] == "logged", "method"]:
                 yield f"RIS beats OIS under {estimator}{network}", fit["method"], ois, (0,)
             for other, words in (("independent", "independent data"), ("extra", "extra data too")):

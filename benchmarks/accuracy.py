@@ -52,6 +52,7 @@ def measure(name: tuple[str, int], trials: int, episodes: int) -> dict[str, Any]
         "kind": kind,
         "number": number,
         "horizon": log.layout.longest,
+        "curved_logger": bool(np.any(getattr(domain, "curve", 0))),
         "ratio": mse[0] / mse[1:].min(),
         "bias_share": np.mean(errors, axis=0)[0] ** 2 / mse[0],
         "coverage": np.mean(covered),
@@ -70,12 +71,20 @@ def main() -> None:
     with ProcessPoolExecutor(options.cores) as pool:
         table = pd.DataFrame(pool.map(partial(measure, trials=options.trials, episodes=options.episodes), names))
     print(table.round(3).to_string(index=False))
-    for kind, rows in [*table.groupby("kind", sort=False), ("all", table)]:
+    # The baseline's linear fit is wrong for a curved logger, which flatters the ratio.
+    fair = table[~table["curved_logger"]]
+    groups = [
+        *fair.groupby("kind", sort=False),
+        ("fair", fair),
+        ("curved", table[table["curved_logger"]]),
+        ("all", table),
+    ]
+    for kind, rows in groups:
         logs, coverage = np.log(rows["ratio"]), rows["coverage"]
         low, high = np.exp(logs.mean() + np.array([-2, 2]) * logs.sem())
         print(
-            f"{kind}: ratio {np.exp(logs.mean()):.3f} ({low:.3f} to {high:.3f}), worst {rows['ratio'].max():.2f}, "
-            f"coverage {coverage.mean():.1%} ± {coverage.sem():.1%}, declined {rows['declined'].sum()}"
+            f"{kind} ({len(rows)}): ratio {np.exp(logs.mean()):.3f} ({low:.3f} to {high:.3f}), "
+            f"worst {rows['ratio'].max():.2f}, coverage {coverage.mean():.1%} ± {coverage.sem():.1%}, declined {rows['declined'].sum()}"
         )
 
 

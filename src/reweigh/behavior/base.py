@@ -8,7 +8,7 @@
 
 from collections.abc import Sequence
 from statistics import NormalDist
-from typing import NamedTuple, Protocol, Self, runtime_checkable
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -56,13 +56,6 @@ class Matrix(NamedTuple):
     values: Floats
     inputs: Sequence[str] = ()
     outputs: Sequence[str] = ()
-
-
-@runtime_checkable
-class Parametric(Protocol):
-    def parameters(self, log: Log) -> dict[str, Matrix]: ...
-
-    def restore(self, parameters: dict[str, Floats]) -> Self: ...
 
 
 def encoder_matrix(encoder: Encoder, log: Log) -> Matrix:

@@ -74,6 +74,3 @@ def one_step_errors(sample: Sample, q: Floats, v: Floats) -> Floats:
     errors += sample.log.reward
     errors -= q
     return errors
-
-
-Estimator = Callable[[Sample], Estimate | float]

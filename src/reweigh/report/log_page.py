@@ -88,7 +88,9 @@ def _weights_figure(result: Result) -> Figure:
             labels.append(_label(target.target) + f" ({profile.zeros:,} weights of 0)" * bool(profile.zeros))
     spread.set(title="Weights of whole episodes", xlabel="Weight", ylabel="Episodes")
     spread.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 3, 10], integer=True))
-    spread.xaxis.set_major_formatter(FuncFormatter(lambda x, _: f"{float(f'{10**x:.1g}'):g}" if abs(x) < 4 else f"1e{x:.0f}"))
+    spread.xaxis.set_major_formatter(
+        FuncFormatter(lambda x, _: f"{float(f'{10**x:.1g}'):g}" if abs(x) < 4 else f"1e{x:.0f}")
+    )
     decay.set(title="Effective sample size", xlabel="Step", ylabel="Episodes", ylim=(0, 1.05 * result.episodes))
     decay.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
     figure.legend(decay.lines, labels, loc="outside lower center", ncols=3)

@@ -84,7 +84,8 @@ def main() -> None:
         low, high = np.exp(logs.mean() + np.array([-2, 2]) * logs.sem())
         print(
             f"{kind} ({len(rows)}): ratio {np.exp(logs.mean()):.3f} ({low:.3f} to {high:.3f}), "
-            f"worst {rows['ratio'].max():.2f}, coverage {coverage.mean():.1%} ± {coverage.sem():.1%}, declined {rows['declined'].sum()}"
+            f"worst {rows['ratio'].max():.2f}, coverage {coverage.mean():.1%} ± {coverage.sem():.1%}, "
+            f"declined {rows['declined'].sum()}"
         )
 
 

@@ -1,6 +1,7 @@
 """Estimators with a value model (Jiang and Li 2016; Thomas and Brunskill 2016)."""
 
 from dataclasses import replace
+from functools import cache
 
 from reweigh.estimators.baselines import mean_of
 from reweigh.estimators.sample import Sample
@@ -33,9 +34,9 @@ def _corrected(sample: Sample, *, normalise: bool) -> Estimate:
     start = mean_of(sample.values.v[sample.log.layout.starts], weights.copies)
     first, second = start.influence, correction.influence
     assert first is not None and second is not None
-    return replace(
-        correction,
-        value=start.value + correction.value,
-        influence=lambda: first() + second(),
-        normalised=True,
-    )
+    influence = cache(lambda: first() + second())
+    # Folds train each other's models, so that noise is shared between them, and counts twice.
+    share = sample.values.noise_share
+    shared = share * float(influence() @ influence()) if share else 0.0
+    value = start.value + correction.value
+    return replace(correction, value=value, influence=influence, normalised=True, unseen_variance=shared)

@@ -18,12 +18,14 @@ class Values:
 
     `direct` is the model's own estimate, where it has a better one than the mean of V_0.
     `copies` restricts the estimate to the episodes that the model was not fitted on.
+    `noise_share` is the part of the held-out errors' variance that comes from the fit's own sampling noise.
     """
 
     q: Floats
     v: Floats
     direct: Callable[[], Estimate] | None = None
     copies: Floats | None = None
+    noise_share: float = 0.0
 
 
 @dataclass(frozen=True)

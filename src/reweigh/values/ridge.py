@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
-from reweigh.arrays import Floats, Ints
+from reweigh.arrays import Floats, Ints, ratio
 from reweigh.estimators.sample import Sample, Values, one_step_errors
 from reweigh.propensities import logged
 from reweigh.resampling import folds, shuffled_episodes
@@ -73,6 +73,9 @@ class _CrossFit:
             q, v = self._all_folds(x)
             self.coefficients = fit(np.column_stack([returns.given(*both) for both in zip(q.T, v.T, strict=True)]))
         self.errors = one_step_errors(sample, *self.predict(x, fold))
+        # Noise in the fit raises held-out errors by as much as it lowers those of the rows that it was fitted on.
+        seen = one_step_errors(sample, *self.predict(x, (fold + 1) % FOLDS))
+        self.noise_share = float(np.clip(1 - ratio(seen @ seen, self.errors @ self.errors, 1.0), 0, 1) / 2)
 
     def _all_folds(self, x: Floats) -> tuple[Floats, Floats]:
         v = x[:, : self.value_width] @ self.coefficients[: self.value_width] + self.offset
@@ -101,4 +104,4 @@ def feature_values(sample: Sample, history: int = 0) -> Values:
         rows = slice(start, start + 2048)
         x, _ = fit.basis(log, sample.target, rows, state_inputs(log, rows))
         q[rows], v[rows] = fit.predict(x, fold[rows])
-    return Values(tempered(sample, q, v), v)
+    return Values(tempered(sample, q, v), v, noise_share=fit.noise_share * train.log.layout.rows / log.layout.rows)

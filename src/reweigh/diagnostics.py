@@ -123,9 +123,14 @@ def check_target(sample: Sample, assessment: Assessment) -> list[str]:
             f"The estimate rests on about {overlap.ess:.0f} effective episodes of {sample.log.episodes:,}, and may be "
             "further off than its interval says. Log more episodes, or move the target toward the logger."
         )
-    if sample.propensities is not None and not assessment.estimate.normalised:
+    if overlap:
         mean = float(sample.weights.final_totals.mean_weight(sample.log.episodes)[0])
-        if abs(mean - 1) > 0.2:
+        if mean > 3:
+            warnings.append(
+                f"The weights average {mean:.3g} and should average 1, so the behavior probabilities are likely wrong "
+                "and the estimate biased. Try another behavior model, or record the logger's probabilities."
+            )
+        elif abs(mean - 1) > 0.2 and not assessment.estimate.normalised:
             warnings.append(
                 f"The weights average {mean:.3g} and should average 1. Use a normalised estimator, or auto."
             )

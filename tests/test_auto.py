@@ -172,3 +172,16 @@ def test_a_target_that_would_never_end_has_a_value_only_with_a_discount():
     with pytest.raises(reweigh.NoEstimate, match="no time limit"):
         reweigh.evaluate(frame)
     assert reweigh.evaluate(frame, gamma=0.8).value == pytest.approx(5)
+
+
+@pytest.mark.parametrize("horizon", [4, 300])
+def test_rewards_that_depend_on_the_step(horizon):
+    """Action 1 pays the step's number, and the target takes it 6 times in 10."""
+    action = np.random.default_rng(0).integers(2, size=200 * horizon)
+    episode, step = np.divmod(np.arange(len(action)), horizon)
+    frame = pd.DataFrame(
+        {"episode": episode, "action": action, "reward": action * step, "target_prob": 0.4 + 0.2 * action}
+    )
+    result = reweigh.evaluate(frame)
+    assert result.value == pytest.approx(0.6 * sum(range(horizon)))
+    assert result.chosen == "dm" and "the step" in result.reason

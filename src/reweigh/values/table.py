@@ -111,7 +111,7 @@ class TableModel:
     @property
     def unfinished(self) -> float:
         """The share of the target's episodes that the model never sees end, where there is no time limit."""
-        if self.each_step:
+        if self.steps == self.sample.log.layout.longest:
             return 0.0
         reach = self.reach[0]
         return max(float(1 - reach[-1] - (1 - self.sample.gamma) * reach[:-1].sum()), 0.0)

@@ -24,6 +24,7 @@ domains:
 
   lds:
     episodes: [100, 300, 1000]
+    block_size: 25  # auto is slow here, so spread it over several jobs
     estimators:
       - {estimator: [is, wis, pdis, wpdis], behavior: [logged, gaussian], degree: 2}
       - {estimator: is, behavior: gaussian, degree: 2, fit_on: [independent, extra]}

@@ -30,6 +30,8 @@ wildcard_constraints:
 
 # One thread a job: the numbers then never depend on the cores, and jobs do not crowd each other.
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1", VECLIB_MAXIMUM_THREADS="1")
+# glibc would hand every large array's memory back to the system, and fault it in again for the next.
+os.environ.update(MALLOC_TOP_PAD_=str(128 << 20), MALLOC_MMAP_THRESHOLD_=str(32 << 20))
 if CONDA:
     os.environ.update(PYTHONPATH=str(Path(reweigh.__file__).parent.parent))
 

@@ -66,7 +66,7 @@ def auto_claims(estimates: pd.DataFrame) -> list[Claim]:
             size = automatic["episodes"].max()
             mse = errors.loc[size, rivals["method"].unique()].mean().dropna()
             if len(mse):
-                text = f"{method} beats the best RIS line, {mse.idxmin()}"
+                text = f"{method} beats the paper's best, {mse.idxmin()}"
                 found += _tested(domain, errors, text, str(method), str(mse.idxmin()), (size,))
     return found
 

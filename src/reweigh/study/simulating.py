@@ -1,6 +1,7 @@
 """The stages that run a simulator: training policies, generating episodes, and finding true values."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +39,9 @@ def generate(job: dict[str, Any], output: Path) -> None:
         for seed in store.seeds(job):
             rng = stream(job["domain"], settings["batch"], seed)
             log = domain.generate(settings["episodes"], rng, settings["policy"])
+            if settings["batch"] != "logged":
+                # No value model is fitted to the other batches, and the target's distribution is bulky.
+                log = replace(log, targets=tuple(replace(target, distribution=None) for target in log.targets))
             metadata.setdefault("log", datasets.describe(log))
             yield datasets.to_columns(log, seed)
 

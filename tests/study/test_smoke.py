@@ -69,4 +69,4 @@ def test_the_checkout_reuses_the_wheels_results_and_makes_snakemakes_report(fold
 
 
 def test_lint(tmp_path):
-    assert "in good condition" in run_study(tmp_path, "--lint", *SMOKE).stderr
+    assert "in a good condition" in run_study(tmp_path, "--lint", *SMOKE).stderr

@@ -11,11 +11,11 @@ from typing import Any
 from reweigh.study import costs
 from reweigh.study.config import DomainPlan
 from reweigh.study.grid import Line
+from reweigh.study.jobs import Job
 from reweigh.study.sources import text_digest
-from reweigh.study.units import DomainUnits, Unit, at_size
+from reweigh.study.units import TRAINER, DomainUnits, Unit, at_size
 
 RESULTS = Path("results")
-Job = dict[str, Any]
 Wanted = dict[str, tuple[Unit, Line]]
 
 
@@ -35,7 +35,7 @@ class DomainJobs:
         self.jobs: dict[str, Job] = {}
         self._trained: dict[str, str] = {}
         if policies := self.units.policies:
-            trainer = {"builder": "reweigh.domains.robots.domain:train_policies"} | costs.simulating(domain, 3000)
+            trainer = {"builder": TRAINER} | costs.simulating(domain, 3000)
             self._trained = {"policies": self._simulation("policies", "policies", policies, trainer)}
         if domain.episodes:
             episodes = domain.settings.get("truth_episodes", 0) * len(domain.settings.get("target", "t"))

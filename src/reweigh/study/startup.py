@@ -16,8 +16,8 @@ from reweigh.errors import InputError
 from reweigh.study import costs
 from reweigh.study.config import Study, load_study
 from reweigh.study.job_files import PLAN, job_file
-from reweigh.study.jobs import PARTIAL, file_trouble, remove
-from reweigh.study.planning import RESULTS, DomainJobs, Job, held_by
+from reweigh.study.jobs import PARTIAL, Job, file_trouble, remove
+from reweigh.study.planning import RESULTS, DomainJobs, held_by
 from reweigh.study.sources import code, file_digest
 
 _SHOWN_VERSIONS = (

@@ -17,7 +17,7 @@ from reweigh.study.config import DomainPlan
 from reweigh.study.grid import Line
 from reweigh.study.sources import code, file_digest, text_digest
 
-_TRAINER = "reweigh.domains.robots.domain:train_policies"
+TRAINER = "reweigh.domains.robots.domain:train_policies"
 _TRAINING_ONLY = ("hidden", "iterations", "kl")
 
 
@@ -46,7 +46,7 @@ class DomainUnits:
         self.policies = None
         if "robot" in settings:
             training = {name: settings[name] for name in ("robot", "horizon", *_TRAINING_ONLY)}
-            self.policies = unit({"domain": training}, ["reweigh.study.simulating:train", _TRAINER], self.root)
+            self.policies = unit({"domain": training}, ["reweigh.study.simulating:train", TRAINER], self.root)
         self.settings = {name: value for name, value in settings.items() if name not in _TRAINING_ONLY}
         self.data = cache(self._data)
         self.entries = [kind.path, *kind.modules]

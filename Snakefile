@@ -5,12 +5,13 @@ min_version("9.27")
 
 
 include: "workflow/rules/common.smk"
+include: "workflow/rules/lookups.smk"
 
 
 rule all:
     default_target: True
     input:
-        inputs("all"),
+        "results/report.html",
 
 
 include: "workflow/rules/generate.smk"
@@ -18,3 +19,4 @@ include: "workflow/rules/fit.smk"
 include: "workflow/rules/estimate.smk"
 include: "workflow/rules/aggregate.smk"
 include: "workflow/rules/plot.smk"
+include: "workflow/rules/running.smk"

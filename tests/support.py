@@ -52,6 +52,10 @@ def study_command(*arguments):
     return [sys.executable, "-m", "snakemake", "--snakefile", str(ROOT / "Snakefile"), "--cores", "2", *arguments]
 
 
+def reweigh_command(*arguments):
+    return [sys.executable, "-c", "import sys, reweigh.cli; sys.exit(reweigh.cli.main())", *arguments]
+
+
 def study_environment():
     # SLURM's clients would look for a controller by DNS.
     return {"SLURM_CONF": os.devnull} | dict(os.environ)

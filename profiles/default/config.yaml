@@ -1,9 +1,10 @@
 # Snakemake reads this on every run.
 
-# Names and job files already reflect settings and code, so nothing else may cause a rerun.
-rerun-triggers: mtime
-# After a crash the next plain run must recover. The workflow holds a lock of its own, which a crash releases,
-# and an output is renamed into place only when it is whole.
-nolock: true
+# Each output records the code, libraries and files that it was made from, so the other triggers add only waste.
+rerun-triggers: [mtime, params]
+# An output is renamed into place only when it is whole, so a killed run leaves none incomplete.
 ignore-incomplete: true
+# A method that fails must not hold up the others.
+keep-going: true
+show-failed-logs: true
 scheduler: greedy

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import sys
 from collections.abc import Sequence
 
@@ -18,6 +19,12 @@ def parser() -> argparse.ArgumentParser:
     )
     commands = top.add_subparsers(dest="command", required=True)
     commands.add_parser("study", help="run the paper's study into ./results; takes any Snakemake arguments")
+    commands.add_parser(
+        "prune",
+        help="list the files under ./results that the config does not use",
+        epilog="Add --config or --configfile as you would to the study, such as --config preset=paper.",
+        allow_abbrev=False,
+    ).add_argument("--delete", action="store_true", help="delete them")
     evaluate = commands.add_parser(
         "evaluate",
         help="evaluate target policies on your own log",
@@ -54,9 +61,14 @@ def parser() -> argparse.ArgumentParser:
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else list(arguments)
     if arguments[:1] == ["study"]:
-        from reweigh.study.launch import run_study
+        from reweigh.study.folder import snakemake_command
 
-        return run_study(arguments[1:])
+        os.execv(sys.executable, snakemake_command(arguments[1:]))
+    if arguments[:1] == ["prune"]:
+        from reweigh.study.folder import prune
+
+        known, for_snakemake = parser().parse_known_args(arguments)
+        return prune(for_snakemake, delete=known.delete)
     options = vars(parser().parse_args(arguments))
     del options["command"]
     as_json = options.pop("json")

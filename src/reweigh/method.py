@@ -1,7 +1,7 @@
 """One way to estimate: the independent choices, checked against the catalog."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any, Self
@@ -64,17 +64,23 @@ class Method:
         return replace(method, **changes), [name for name in unused if (name, self.history) != ("history", 0)]
 
     def check_actions(self, discrete: bool) -> None:
+        if refusal := self.refusal(discrete, self.entries()):
+            raise InputError(refusal)
+
+    def refusal(self, discrete: bool, roles: Container[str]) -> str:
+        """Why the parts in these roles do not suit this kind of action. Empty if they do."""
         kind = "discrete" if discrete else "continuous"
         for role, found in self.entries().items():
-            if found.actions not in (None, kind):
+            if role in roles and found.actions not in (None, kind):
                 table = {"behavior": catalog.BEHAVIORS, "value_model": catalog.VALUE_MODELS}.get(
                     role, catalog.ESTIMATORS
                 )
                 fitting = ", ".join(name for name, other in table.items() if other.actions in (None, kind))
-                raise InputError(
+                return (
                     f"The {role.replace('_', ' ')} '{getattr(self, role)}' is for {found.actions} actions, and these "
                     f"are {kind}. Choose from: {fitting}."
                 )
+        return ""
 
     def plan(self) -> dict[str, Any]:
         """Import paths and arguments, in plain types. This is all that the computation needs."""

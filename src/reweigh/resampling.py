@@ -93,3 +93,21 @@ def join(first: Log, second: Log) -> Log:
     if first.copies is None or second.copies is None:
         return both
     return replace(both, copies=np.concatenate([first.copies, second.copies]))
+
+
+class Prefixes:
+    """A log's first episodes, for any number of them.
+
+    With `kinds`, the log holds distinct episodes and `kinds[i]` is the one that episode i equals. Every prefix is
+    then the same short log with other counts.
+    """
+
+    def __init__(self, log: Log, kinds: Ints | None = None) -> None:
+        self.log, self.kinds = log, kinds
+
+    def first(self, episodes: int) -> Log:
+        """0 episodes means all of them."""
+        if self.kinds is None:
+            return self.log.take(slice(episodes or None))
+        copies = np.bincount(self.kinds[: episodes or None], minlength=self.log.layout.episodes)
+        return replace(self.log, copies=copies.astype(float))

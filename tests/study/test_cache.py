@@ -1,11 +1,13 @@
 """Never stale and never wasteful, end to end."""
 
 import json
+import os
 import shutil
 
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
+import yaml
 from support import ROOT, estimates, random_frame, recipe, run_study, sample_of, stored_files, study_environment
 
 import reweigh
@@ -26,9 +28,7 @@ def made_by(folder, *arguments, **options):
     """The stage and block of each file that this run wrote."""
     before = stored_files(folder)
     run_study(folder, SUMMARY, *arguments, **options)
-    return sorted(
-        (path.parts[0], path.parts[2]) for path, time in stored_files(folder).items() if before.get(path) != time
-    )
+    return sorted((path.parts[0], path.stem) for path, time in stored_files(folder).items() if before.get(path) != time)
 
 
 def stages(made):
@@ -50,6 +50,51 @@ def test_adding_and_removing_work(tmp_path):
     assert made_by(tmp_path, config=study()) == []
     pd.testing.assert_frame_equal(estimates(tmp_path), first)
     assert set(pd.read_parquet(tmp_path / SUMMARY)["trials"]) == {4}
+
+
+ENVIRONMENT = """
+import gymnasium
+
+gymnasium.register("Mine-v0", "factory:make", max_episode_steps=5)
+
+def pushing(p):
+    return lambda observation: [1 - p, p]
+
+logger, left, right = pushing(0.5), pushing(0.4), pushing(0.6)
+"""
+FACTORY = """
+import gymnasium
+
+def make():
+    return gymnasium.wrappers.TransformReward(gymnasium.make("CartPole-v1").unwrapped, lambda reward: 1 * reward)
+"""
+
+
+def test_an_environments_factory_a_folder_and_the_order_of_targets(tmp_path):
+    (tmp_path / "world.py").write_text(ENVIRONMENT)
+    (tmp_path / "factory.py").write_text(FACTORY)
+    (tmp_path / "assets").mkdir()
+    (tmp_path / "assets" / "weights.bin").write_text("1")
+    targets = {"right": "world:right", "left": "world:left"}
+    domain = {"env": "world:Mine-v0", "behavior": "world:logger", "horizon": 30, "truth_episodes": 20}
+    domain |= {"episodes": 30, "depends_on": "assets", "estimators": {"estimator": "wis", "behavior": "logged"}}
+
+    def made_with(targets):
+        config = {"seeds": 1, "domains": {"own": domain | {"target": targets}}}
+        (tmp_path / "config.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
+        return stages(made_by(tmp_path))
+
+    everything, before = made_with(targets), estimates(tmp_path)
+    (tmp_path / "assets" / "weights.bin").write_text("2")
+    assert made_with(dict(reversed(targets.items()))) == everything == {"data", "truth", "estimates"}
+    pd.testing.assert_frame_equal(estimates(tmp_path), before, check_exact=True)
+
+    # The estimates know what their episodes were made from, even when those are gone.
+    shutil.rmtree(tmp_path / "results" / "data")
+    (tmp_path / "factory.py").write_text(FACTORY.replace("1 * reward", "20 * reward"))
+    assert made_with(targets) == everything
+    for column in ("value", "truth"):
+        assert list(estimates(tmp_path)[column]) == pytest.approx(list(20 * before[column]))
 
 
 def test_settings_are_never_mixed(tmp_path):
@@ -77,9 +122,9 @@ def test_plugins_and_timestamps(tmp_path):
     scale = before["estimator"].map({"mine:scaled": 20, "is": 1})
     assert list(estimates(tmp_path)["value"]) == pytest.approx(list(before["value"] * scale))
 
-    # A forced rerun must not file the new code's numbers where the old code's were.
-    run_study(tmp_path, SUMMARY, "--forcerun", "estimate")
+    # An old copy that is put back keeps its old timestamp.
     (tmp_path / "helper.py").write_text("SCALE = 1\n")
+    os.utime(tmp_path / "helper.py", (0, 0))
     made_by(tmp_path)
     pd.testing.assert_frame_equal(estimates(tmp_path), before)
 
@@ -97,9 +142,10 @@ def test_our_own_code_and_library_versions(tmp_path):
 
     made_by(tmp_path, config=study(seeds=2), env=environment)
     assert made_after("reweigh/report/style.py", "BLUE = 'b'\n") == set()
+    assert made_after("reweigh/catalog.py", "ADDED = 1\n") == made_after("reweigh/weights.py", "# Why.\n") == set()
     assert made_after("reweigh/behavior/counts.py", "CHANGED = 1\n") == {"fits", "estimates"}
     newer = "Metadata-Version: 2.1\nName: numpy\nVersion: 99.0\n"
-    assert made_after("numpy-99.0.dist-info/METADATA", newer) == {"data", "truth", "fits", "estimates"}
+    assert made_after("numpy-99.0.dist-info/METADATA", newer) == {"data", "distinct", "truth", "fits", "estimates"}
 
 
 def test_a_users_log_follows_its_content_and_equals_the_command(tmp_path):
@@ -156,9 +202,7 @@ def test_the_same_numbers_however_they_are_asked_for(tmp_path):
     rows = estimates(folders[0])
     pd.testing.assert_frame_equal(rows, estimates(folders[1]), check_exact=True)
 
-    run_study(folders[0], "--config", "one=gridworld/wdr-counts-h1-paper/1", "--forcerun", "estimate")
     expected = rows[(rows["method"] == "wdr-counts-h1-paper") & (rows["seed"] == 1)].reset_index(drop=True)
-    pd.testing.assert_frame_equal(pd.read_parquet(folders[0] / "results" / "one.parquet"), expected, check_exact=True)
 
     # The study merges equal episodes and stores its fits. Neither may show in a number.
     log = gridworld().generate(60, stream("gridworld", "logged", 1))
@@ -166,7 +210,7 @@ def test_the_same_numbers_however_they_are_asked_for(tmp_path):
     direct = [method.estimate(sample_of(method, log.take(slice(size)))).value for size in (30, 60)]
     assert list(expected["value"]) == pytest.approx(direct, rel=1e-9)
 
-    (data,) = folders[0].glob("results/data/lds/*/logged-*.parquet")
+    (data,) = folders[0].glob("results/data/lds/logged/*/*.parquet")
     stored = json.loads(pq.read_metadata(data).metadata[b"reweigh"])
     assert (stored["format"], stored["seeds"], stored["settings"]["episodes"]) == (1, [0, 2], 40)
     result = reweigh.evaluate(pd.read_parquet(data, filters=[("seed", "==", 2)]), "wis", "gaussian", degree=2)

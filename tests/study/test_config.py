@@ -30,8 +30,10 @@ def domain(name="gridworld", estimators="is", **more):
         ({"preset": "../../config"}, "There is no preset"),
         ({"only": "gridworld,ldss"}, "Did you mean 'lds'"),
         ({"only": "half_cheetah"}, "preset=paper"),
-        ({"one": "gridworld/wis-count/3"}, "Did you mean 'wis-counts'"),
-        ({"one": "gridworld"}, "DOMAIN/METHOD/SEED"),
+        (domain(resources={"memory": 3}), "resources: memory: there is no such setting.*mem_mb"),
+        (domain("hopper", iterations=[3, 2]), "snapshot must come before"),
+        (domain(estimators="reweigh.cli:main", depends_on="absent.npy"), "absent.npy: No such file"),
+        (domain(estimators="support:recipee"), "Did you mean 'recipe'"),
         (domain("gridwrld"), "Did you mean 'gridworld'"),
         (domain("../outside", log="x.csv"), "Rename it"),
         (domain("a;touch b", log="x.csv"), "Rename it"),
@@ -73,7 +75,7 @@ def test_a_file_saved_on_windows(tmp_path, encoding):
 
 def test_later_settings_replace_earlier_ones():
     def seeds(**overrides):
-        return {each.name: each.blocks[-1].stop for each in load_study(ROOT, overrides).domains}
+        return {each.name: int(each.blocks[-1].split("-")[1]) + 1 for each in load_study(ROOT, overrides).domains}
 
     assert seeds(only="hopper,lds") == {"hopper": 20, "lds": 100}
     assert seeds(only="hopper,lds", seeds="7") == {"hopper": 7, "lds": 7}

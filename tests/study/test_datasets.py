@@ -17,9 +17,9 @@ def test_round_trip(tmp_path, actions):
     tables = {name: table.assign(prob=rng.dirichlet(np.ones(len(actions)), 2).ravel()) for name in ("x", "y_mean_0")}
     log = read_log(frame, column={"state": "ward,age"}, target=tables)
     metadata = {"seeds": [0, 0], "log": datasets.describe(log)}
-    store.write(tmp_path / "log.parquet", iter([datasets.to_columns(log, 0)]), metadata)
+    store.write(tmp_path / "log.parquet", [datasets.to_rows(log, 0)], lambda: metadata)
 
-    found = datasets.read_seed(store.Stored(tmp_path / "log.parquet"), 0)
+    found = datasets.read_seed(store.Stored(tmp_path / "log.parquet"), 0).log
     for ours, name in zip(found.state + found.action, ["ward", "age", "action"], strict=True):
         assert list(ours.decoded()) == list(frame[name])
     for ours, theirs in zip(found.targets, log.targets, strict=True):

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 import yaml
 from faults import CONFIG, interrupt, start, wait_until
-from support import estimates, run_study
+from support import estimates, run_study, stored_files, study_environment
 
 SUMMARY = "results/summary.parquet"
 
@@ -30,7 +30,7 @@ def assert_recovers(folder, finished):
 def test_an_interrupted_run(tmp_path, finished, how, stage):
     (tmp_path / "config.yaml").write_text(yaml.safe_dump(CONFIG))
     process = start(tmp_path, SUMMARY)
-    wait_until(lambda: any(tmp_path.glob(f"results/{stage}/*/*/*")))
+    wait_until(lambda: any(tmp_path.glob(f"results/{stage}/**/*.par*")))
     interrupt(process, how)
     assert not (tmp_path / SUMMARY).exists()
     assert_recovers(tmp_path, finished)
@@ -46,7 +46,7 @@ def test_a_second_run_is_refused_and_an_edit_in_mid_run_is_caught(tmp_path):
     try:
         wait_until((tmp_path / "started").exists)
         second = run_study(tmp_path, SUMMARY, check=False)
-        assert second.returncode == 2 and "Another run is using" in second.stderr
+        assert second.returncode != 0 and "cannot be locked" in second.stderr
         (tmp_path / "slow.py").write_text(waiting.replace("return 1", "return 22"))
     finally:
         (tmp_path / "go").touch()
@@ -57,7 +57,7 @@ def test_a_second_run_is_refused_and_an_edit_in_mid_run_is_caught(tmp_path):
 
 
 @pytest.mark.parametrize("damage", ["cut short", "one byte", "saved by pandas"])
-def test_a_damaged_file_is_named(tmp_path, finished, damage):
+def test_a_damaged_file_is_remade_or_named(tmp_path, finished, damage):
     shutil.copytree(finished, tmp_path, dirs_exist_ok=True)
     shutil.rmtree(tmp_path / "results" / "estimates")
     (tmp_path / SUMMARY).unlink()
@@ -72,9 +72,10 @@ def test_a_damaged_file_is_named(tmp_path, finished, damage):
         probabilities = group.column(group.num_columns - 1)
         content[probabilities.data_page_offset + probabilities.total_compressed_size - 3] ^= 1
         file.write_bytes(content)
-    run = run_study(tmp_path, SUMMARY, check=False)
-    assert run.returncode != 0 and f"{file.name} is damaged" in run.stderr and "Delete it" in run.stderr
-    file.unlink()
+    if damage == "one byte":
+        run = run_study(tmp_path, SUMMARY, check=False)
+        assert run.returncode != 0 and f"{file.name} is damaged" in run.stderr and "Delete it" in run.stderr
+        file.unlink()
     assert_recovers(tmp_path, finished)
 
 
@@ -89,7 +90,29 @@ def test_no_room_on_the_disk(tmp_path, finished):
     assert_recovers(tmp_path, finished)
 
 
-def test_a_failed_job_shows_its_cause(tmp_path):
-    (tmp_path / "broken.py").write_text("def f(sample):\n    raise ValueError('the very cause')\n")
-    config = {"seeds": 1, "domains": {"singlepath": {"episodes": 10, "estimators": "broken:f"}}}
-    assert "ValueError: the very cause" in run_study(tmp_path, SUMMARY, config=config, check=False).stderr
+def test_a_failing_plugin_costs_that_method_alone(tmp_path):
+    code = "calls = []\ndef f(sample):\n    calls.append(1)\n    return 1 / (3 - len(calls))\n"
+    (tmp_path / "broken.py").write_text(code)
+    lines = {"estimator": ["broken:f", "is", "wis"], "behavior": "counts"}
+    run = run_study(
+        tmp_path, config={"seeds": 4, "domains": {"aliased": {"episodes": 10, "estimators": lines}}}, check=False
+    )
+    assert run.returncode != 0 and 'broken.py", line 4' in run.stderr
+    assert "broken.f-counts on aliased failed at seed 2: ZeroDivisionError" in "".join(run.stderr.splitlines()[-8:])
+    assert {path.parts[2] for path in stored_files(tmp_path) if path.parts[0] == "estimates"} == {
+        "is-counts",
+        "wis-counts",
+    }
+
+
+def test_locks_need_no_flock_and_another_machines_are_respected(tmp_path, finished):
+    shutil.copytree(finished, tmp_path, dirs_exist_ok=True)
+    (tmp_path / "sitecustomize.py").write_text("import fcntl\ndel fcntl.flock, fcntl.lockf\n")
+    (tmp_path / SUMMARY).unlink()
+    run_study(tmp_path, SUMMARY, env=study_environment() | {"PYTHONPATH": str(tmp_path)})
+
+    (tmp_path / ".snakemake" / "locks").mkdir(exist_ok=True)
+    (tmp_path / ".snakemake" / "locks" / "0.output.lock").write_text(f"{SUMMARY}\n")
+    (tmp_path / ".snakemake" / "reweigh" / "runs" / "another-machine 1 1").touch()
+    (tmp_path / SUMMARY).unlink()
+    assert "--unlock" in run_study(tmp_path, SUMMARY, check=False).stderr

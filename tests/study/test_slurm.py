@@ -4,13 +4,12 @@ import os
 import shlex
 import shutil
 import subprocess
-import sys
 
 import pandas as pd
 import pytest
 import yaml
 from faults import wait_until
-from support import ROOT, estimates, run_study
+from support import ROOT, estimates, reweigh_command, run_study
 
 INSTALLED = all(
     shutil.which(tool, path=os.environ["PATH"] + ":/usr/sbin") for tool in ("slurmctld", "slurmd", "munged")
@@ -27,6 +26,8 @@ def mean(sample):
     if "SLURM_JOB_ID" in os.environ and not os.path.lexists("running"):
         os.symlink(os.environ["SLURM_JOB_ID"], "running")
         time.sleep(100)
+    if "SLURM_JOB_ID" in os.environ:
+        pathlib.Path("namespace").write_text(os.readlink("/proc/self/ns/pid"))
     return sample.returns.mean()
 """
 LINES = [
@@ -53,7 +54,7 @@ def test_the_cluster_gives_the_local_numbers_though_a_job_is_cancelled(tmp_path,
         (folder / "config.yaml").write_text(yaml.safe_dump(CONFIG))
     run_study(local, "results/summary.parquet")
 
-    command = [sys.executable, "-c", "from reweigh.cli import main; main()", "study", "--profile", "profiles/slurm"]
+    command = reweigh_command("study", "--profile", "profiles/slurm")
     with (tmp_path / "output").open("w") as output:
         process = subprocess.Popen(command, cwd=remote, env=cluster, stdout=output, stderr=output)
         try:
@@ -64,6 +65,8 @@ def test_the_cluster_gives_the_local_numbers_though_a_job_is_cancelled(tmp_path,
         finally:
             process.kill()
     states = subprocess.check_output(["squeue", "-h", "-t", "all", "-o", "%T"], env=cluster, text=True).split()
-    assert states.count("CANCELLED") == 1 and states.count("COMPLETED") >= 3
+    assert states.count("CANCELLED") == 1 and states.count("COMPLETED") == 6
     assert (remote / "results" / "report.html").exists()
+    # Only root can give the node processes of its own, as another machine has.
+    assert os.geteuid() != 0 or (remote / "namespace").read_text() != os.readlink("/proc/self/ns/pid")  # noqa: PTH115
     pd.testing.assert_frame_equal(estimates(remote), estimates(local), check_exact=True)

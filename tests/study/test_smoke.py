@@ -8,7 +8,7 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
-from support import ROOT, doc_blocks, estimates, run_study, study_environment
+from support import ROOT, doc_blocks, estimates, reweigh_command, run_study, study_environment
 
 pytest.importorskip("pybullet", reason="the smoke preset includes Hopper, which needs PyBullet")
 SMOKE = ("--config", "preset=smoke")
@@ -19,7 +19,7 @@ def folder(tmp_path_factory):
     site, work = tmp_path_factory.mktemp("site"), tmp_path_factory.mktemp("work")
     subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", site], cwd=ROOT, check=True)
     zipfile.ZipFile(next(site.glob("*.whl"))).extractall(site)
-    command = [sys.executable, "-c", "from reweigh.cli import main; main()", "study", "--cores", "2", *SMOKE]
+    command = reweigh_command("study", "--cores", "2", *SMOKE)
     environment = study_environment() | {"PYTHONPATH": str(site)}
     run = subprocess.run(command, cwd=work, env=environment, capture_output=True, text=True)
     assert run.returncode == 0, run.stderr[-4000:]

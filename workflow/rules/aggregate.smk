@@ -1,35 +1,30 @@
 rule aggregate:
     input:
-        inputs("results/estimates.parquet"),
-        job=job_file("results/estimates.parquet"),
+        estimates=of_every_block(ESTIMATES),
+        truth=[
+            TRUTH.format(domain=d.name, settings=d.folder, truth=d.truth_name)
+            for d in study.domains
+            if d.kind.simulated
+        ],
+        networks=of_every_block(FITS, lambda line: line.method.behavior == "mlp"),
+        changed=changed("results/estimates.parquet", whole_config),
+        deleted=deleted_estimates,
     output:
         "results/estimates.parquet",
         "results/summary.parquet",
         "results/curves.parquet",
         "results/files.parquet",
     log:
-        log_of("results/estimates.parquet"),
+        "results/logs/estimates.log",
+    group:
+        "report"
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=memory("results/estimates.parquet"),
-        runtime=minutes("results/estimates.parquet"),
+        mem_mb=needs("mem_mb", table_cost),
+        runtime=needs("runtime", table_cost),
+    params:
+        settings=as_json(whole_config),
     shell:
-        command("aggregate")
-
-
-rule one:
-    input:
-        inputs("results/one.parquet"),
-        job=job_file("results/one.parquet"),
-    output:
-        "results/one.parquet",
-    log:
-        log_of("results/one.parquet"),
-    conda:
-        ENVIRONMENT
-    resources:
-        mem_mb=memory("results/one.parquet"),
-        runtime=minutes("results/one.parquet"),
-    shell:
-        command("aggregate")
+        python("aggregate.py") + "{params.settings:q} --estimates {input.estimates:q} "
+        "--truth {input.truth:q} --networks {input.networks:q} --output {output:q} >{log:q} 2>&1"

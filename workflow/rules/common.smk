@@ -1,66 +1,102 @@
-# The library plans the study and writes one job file for each output. A rule reads its inputs and its
-# resources from that file, and hands it to a script.
-import os
+# What the rules share: the paths, the checked config, and what every rule asks for.
+import json
 import shlex
 import sys
 from pathlib import Path
 
-import psutil
 from snakemake.settings.types import DeploymentMethod
 
-import reweigh
-from reweigh.study.job_files import inputs, job_file, resource
+from reweigh.errors import InputError
+from reweigh.study import costs
+from reweigh.study.config import load_study
+from reweigh.study.folder import STATE, library_alone
+from reweigh.study.record import changes, fingerprint
+from reweigh.study.store import Damaged, Stored
 
-ROOT = Path(workflow.basedir)
-CONDA = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
-ENVIRONMENT = str(ROOT / "envs" / "environment.yaml")
-
-POLICIES = "results/policies/{domain}/{name}.parquet"
-TRUTH = "results/truth/{domain}/{name}.parquet"
-DATA = "results/data/{domain}/{block}/{name}.parquet"
-FITS = "results/fits/{domain}/{block}/{name}.parquet"
-ESTIMATES = "results/estimates/{domain}/{block}/{name}.parquet"
+POLICIES = "results/policies/{domain}/{settings}/policies.parquet"
+TRUTH = "results/truth/{domain}/{settings}/{truth}.parquet"
+DATA = "results/data/{domain}/{batch}/{settings}/seeds-{seeds}.parquet"
+DISTINCT = "results/distinct/{domain}/{batch}/{settings}/seeds-{seeds}.parquet"
+FITS = "results/fits/{domain}/{fit}/{settings}/sizes-{sizes}/seeds-{seeds}.parquet"
+ESTIMATES = "results/estimates/{domain}/{method}/{settings}/sizes-{sizes}/seeds-{seeds}.parquet"
 
 
 wildcard_constraints:
     domain=r"[\w-]+",
-    block=r"seeds-\d+-\d+",
-    name=r"[\w-]+",
+    batch="logged|second|validation|on_policy",
+    fit="[^/]+",
+    method="[^/]+",
+    settings=r"([^/]+/)*episodes-\w+",
+    sizes="[^/]+",
+    seeds=r"\d+-\d+",
 
 
-# One thread a job: the numbers then never depend on the cores, and jobs do not crowd each other.
-os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1", VECLIB_MAXIMUM_THREADS="1")
+ROOT = Path(str(workflow.current_basedir)).parent.parent
+ENVIRONMENT = str(ROOT / "envs" / "environment.yaml")
+CONDA = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
+IMPORTED = not workflow.modifier.is_main_snakefile()
+with_prefix = workflow.modifier.path_modifier.modify
+
 # glibc would hand every large array's memory back to the system, and fault it in again for the next.
-os.environ.update(MALLOC_TOP_PAD_=str(128 << 20), MALLOC_MMAP_THRESHOLD_=str(32 << 20))
+TUNING = f"MALLOC_TOP_PAD_={128 << 20} MALLOC_MMAP_THRESHOLD_={32 << 20}"
+# With exec, a job is Snakemake's own child, and can tell when Snakemake has been killed.
+PYTHON = f"{TUNING} exec {shlex.quote(sys.executable)} -P"
 if CONDA:
-    os.environ.update(PYTHONPATH=str(Path(reweigh.__file__).parent.parent))
+    # The conda environment supplies every library but Reweigh itself.
+    PYTHON = f"{TUNING} PYTHONPATH={shlex.quote(str(library_alone()))} exec python -P"
 
-MOST_MEMORY = float("inf")
-if workflow.is_main_process:
-    from reweigh.study.startup import prepare
-
-    prepare(ROOT, config, CONDA)
-    if workflow.local_exec:
-        os.environ.update(REWEIGH_PARENT=str(os.getpid()))
-        if "mem_mb" not in workflow.global_resources:
-            workflow.register_resource("mem_mb", int(0.7 * psutil.virtual_memory().total / 1e6))
-        MOST_MEMORY = workflow.global_resources["mem_mb"].value
+sys.path.append(str(Path.cwd()))
+try:
+    study = load_study(ROOT, config, imported=IMPORTED)
+except InputError as error:
+    print(f"Error: {error}", file=sys.stderr)
+    sys.exit(2)
 
 
-def memory(output):
-    return resource(output, "mem_mb", MOST_MEMORY)
+def python(script):
+    command = f"{PYTHON} {shlex.quote(str(ROOT / 'workflow' / 'scripts' / script))} "
+    return command.replace("{", "{{").replace("}", "}}")
 
 
-def minutes(output):
-    return resource(output, "runtime")
+def as_json(settings):
+    """A rule's settings as one text. Snakemake compares separate params without their names."""
+    environment = {"environment": fingerprint(f"file:{ENVIRONMENT}")} if CONDA else {}
+    return lambda wildcards: json.dumps(settings(wildcards) | environment)
+
+
+def changed(output, settings):
+    """Snakemake cannot see an edit to what a script loaded, so each output records that itself.
+
+    This input function gives a new file, named for the change, for an output whose record no longer holds.
+    """
+
+    def find(wildcards):
+        path = Path(with_prefix(output.format_map(wildcards)))
+        if not (workflow.is_main_process and path.exists()):
+            return []
+        try:
+            record = Stored(path).metadata
+        except Damaged:
+            return just_changed("damaged-file")
+        if "loaded" not in record or record["settings"] != json.loads(as_json(settings)(wildcards)):
+            return just_changed("settings")
+        return [file for name in changes(record["loaded"], libraries=not CONDA)[:3] for file in just_changed(name)]
+
+    return find
+
+
+def just_changed(name):
+    path = STATE / "changed" / Path(name).name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # New content, or Snakemake would know the file by its checksum.
+    path.write_text(str(workflow.start_time))
+    return [local(str(path))]
+
+
+def needs(resource, cost):
+    """Each retry asks for twice as much."""
+    return lambda wildcards, attempt: cost(wildcards)[resource] * 2 ** (attempt - 1)
 
 
 def log_of(output):
     return f"results/logs/{output.removeprefix('results/').removesuffix('.parquet')}.log"
-
-
-def command(script):
-    """The cause of a failure goes to the terminal as well as to the log."""
-    words = ["python" if CONDA else sys.executable, "-P", str(ROOT / "workflow" / "scripts" / f"{script}.py")]
-    quoted = shlex.join(words).replace("{", "{{").replace("}", "}}")
-    return quoted + " {input.job:q} {output:q} 2>&1 | tee {log:q} >&2"

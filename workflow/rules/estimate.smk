@@ -1,15 +1,22 @@
 rule estimate:
+    """One method, such as wis-counts-h1, for each target, each sample size and each seed of a block."""
     input:
-        ancient(inputs(ESTIMATES)),
-        job=ancient(job_file(ESTIMATES)),
+        episodes=lambda w: expand(DISTINCT if merged(w) else DATA, batch=estimated_batch(w), **w),
+        fit=lambda w: expand(FITS, fit=study.line(w).fit_name, **w) if study.line(w).fitted else [],
+        changed=changed(ESTIMATES, estimate_settings),
     output:
         ESTIMATES,
     log:
         log_of(ESTIMATES),
+    group:
+        block
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=memory(ESTIMATES),
-        runtime=minutes(ESTIMATES),
+        mem_mb=needs("mem_mb", method_cost),
+        runtime=needs("runtime", method_cost),
+    params:
+        settings=as_json(estimate_settings),
     shell:
-        command("estimate")
+        python("estimate.py") + "{params.settings:q} --seeds {wildcards.seeds} "
+        "--episodes {input.episodes:q} --fit {input.fit:q} --output {output:q} >{log:q} 2>&1"

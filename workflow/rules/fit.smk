@@ -1,15 +1,21 @@
 rule fit:
+    """One behavior model, such as counts-h1, for each sample size and each seed of a block."""
     input:
-        ancient(inputs(FITS)),
-        job=ancient(job_file(FITS)),
+        episodes=lambda w: expand(DISTINCT if merged(w) else DATA, batch=fitted_batches(w), **w),
+        changed=changed(FITS, fit_settings),
     output:
         FITS,
     log:
         log_of(FITS),
+    group:
+        block
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=memory(FITS),
-        runtime=minutes(FITS),
+        mem_mb=needs("mem_mb", method_cost),
+        runtime=needs("runtime", method_cost),
+    params:
+        settings=as_json(fit_settings),
     shell:
-        command("fit")
+        python("fit.py") + "{params.settings:q} --seeds {wildcards.seeds} "
+        "--episodes {input.episodes:q} --output {output:q} >{log:q} 2>&1"

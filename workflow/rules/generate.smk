@@ -1,10 +1,10 @@
-# A file's name holds the digest of all that it depends on, so timestamps have no say: inputs are ancient.
+# Running a domain's simulator. {settings} is the folder of a domain's settings, such as episodes-1000.
 
 
 rule train:
+    """A robot's behavior and target policies."""
     input:
-        ancient(inputs(POLICIES)),
-        job=ancient(job_file(POLICIES)),
+        changed=changed(POLICIES, simulation),
     output:
         POLICIES,
     log:
@@ -12,33 +12,67 @@ rule train:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=memory(POLICIES),
-        runtime=minutes(POLICIES),
+        mem_mb=needs("mem_mb", training_cost),
+        runtime=needs("runtime", training_cost),
+    params:
+        settings=as_json(simulation),
     shell:
-        command("train")
+        python("train.py") + "{params.settings:q} --output {output:q} >{log:q} 2>&1"
 
 
 rule generate:
+    """One batch of episodes for each seed of a block. Any block may be asked for, such as seeds-7-7."""
     input:
-        ancient(inputs(DATA)),
-        job=ancient(job_file(DATA)),
+        policies=lambda w: expand(POLICIES, **w) if study.domain(w).kind.trainer else [],
+        sources=sources,
+        changed=changed(DATA, simulation),
     output:
         DATA,
     log:
         log_of(DATA),
+    group:
+        block
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=memory(DATA),
-        runtime=minutes(DATA),
+        mem_mb=needs("mem_mb", block_cost),
+        runtime=needs("runtime", block_cost),
+    params:
+        settings=as_json(simulation),
     shell:
-        command("generate")
+        python("generate.py") + "{params.settings:q} --batch {wildcards.batch} --seeds {wildcards.seeds} "
+        "--policies {input.policies:q} --sources {input.sources:q} --output {output:q} >{log:q} 2>&1"
+
+
+rule merge:
+    """Where most episodes repeat, counts and plain weights need only the distinct ones."""
+    input:
+        episodes=DATA,
+        changed=changed(DISTINCT, simulation),
+    output:
+        DISTINCT,
+    log:
+        log_of(DISTINCT),
+    group:
+        block
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=needs("mem_mb", block_cost),
+        runtime=needs("runtime", block_cost),
+    params:
+        settings=as_json(simulation),
+    shell:
+        python("merge.py") + "{params.settings:q} --seeds {wildcards.seeds} "
+        "--episodes {input.episodes:q} --output {output:q} >{log:q} 2>&1"
 
 
 rule truth:
+    """Each target's true value: {truth} is exact, or rollouts-N."""
     input:
-        ancient(inputs(TRUTH)),
-        job=ancient(job_file(TRUTH)),
+        policies=lambda w: expand(POLICIES, **w) if study.domain(w).kind.trainer else [],
+        sources=sources,
+        changed=changed(TRUTH, truth_settings),
     output:
         TRUTH,
     log:
@@ -46,7 +80,10 @@ rule truth:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=memory(TRUTH),
-        runtime=minutes(TRUTH),
+        mem_mb=needs("mem_mb", truth_cost),
+        runtime=needs("runtime", truth_cost),
+    params:
+        settings=as_json(truth_settings),
     shell:
-        command("truth")
+        python("truth.py") + "{params.settings:q} "
+        "--policies {input.policies:q} --sources {input.sources:q} --output {output:q} >{log:q} 2>&1"

@@ -1,32 +1,45 @@
 rule plot:
     input:
-        inputs("results/figures"),
-        job=job_file("results/figures"),
+        summary="results/summary.parquet",
+        curves="results/curves.parquet",
     output:
         report(directory("results/figures"), patterns=["{figure}.png"], category="Figures"),
     log:
-        log_of("results/figures"),
+        "results/logs/figures.log",
+    group:
+        "report"
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=memory("results/figures"),
-        runtime=minutes("results/figures"),
+        mem_mb=needs("mem_mb", table_cost),
+        runtime=needs("runtime", table_cost),
+    params:
+        settings=as_json(drawing_code),
     shell:
-        command("plot")
+        python("plot.py") + "{params.settings:q} "
+        "--summary {input.summary:q} --curves {input.curves:q} --output {output:q} >{log:q} 2>&1"
 
 
 rule report_page:
     input:
-        inputs("results/report.html"),
-        job=job_file("results/report.html"),
+        estimates="results/estimates.parquet",
+        summary="results/summary.parquet",
+        files="results/files.parquet",
+        figures="results/figures",
     output:
         report("results/report.html", category="Report"),
+        "results/headlines.txt",
     log:
-        log_of("results/report.html"),
+        "results/logs/report.html.log",
+    group:
+        "report"
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=memory("results/report.html"),
-        runtime=minutes("results/report.html"),
+        mem_mb=needs("mem_mb", table_cost),
+        runtime=needs("runtime", table_cost),
+    params:
+        settings=as_json(drawing_code),
     shell:
-        command("report")
+        python("report.py") + "{params.settings:q} --estimates {input.estimates:q} "
+        "--summary {input.summary:q} --figures {input.figures:q} --output {output:q} >{log:q} 2>&1"

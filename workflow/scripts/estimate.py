@@ -1,6 +1,51 @@
-"""Estimate the targets' values on a block of seeds."""
+"""Estimate the targets' values by one method, at each sample size, for a block of seeds."""
 
-from reweigh.study.estimating import estimate
-from reweigh.study.jobs import run
+from pathlib import Path
+from typing import Any
 
-run(estimate)
+import numpy as np
+
+from reweigh.errors import InputError
+from reweigh.recipe import Recipe
+from reweigh.study import store
+from reweigh.study.datasets import read_seed
+from reweigh.study.estimating import BLANK, estimate
+from reweigh.study.jobs import Job, run
+from reweigh.study.simulating import build_domain
+
+FIT_COLUMNS = ("parameter", "column", "value", "prob", "logprob")
+
+
+def stored_fits(file: store.Stored, seed: int) -> list[Any]:
+    """Return the fit's rows at each sample size, or the reason why there is none."""
+    rows = file.read(seed, [name for name in file.names if name in FIT_COLUMNS])
+    return [span if isinstance(span, str) else rows[slice(*span)] for span in file.metadata["rows"][str(seed)]]
+
+
+def estimate_block(job: Job, output: Path) -> None:
+    (episodes,), fit_files, settings = job.open("episodes"), job.open("fit"), job.settings
+    with job.on_seed(job.seeds[0]):
+        recipe = Recipe(settings["plan"], settings["arguments"].get("gamma", 1.0))
+    domain = build_domain(job) if settings["columns"]["estimator"] == "reg" else None
+    rows = []
+    for seed in job.seeds:
+        with job.on_seed(seed):
+            batch = read_seed(episodes, seed, distributions=not settings["weights_only"])
+            if refusal := settings["refusals"][batch.log.discrete]:
+                raise InputError(refusal)
+            fits = stored_fits(fit_files[0], seed) if fit_files else [None] * len(settings["sizes"])
+            for size, fit in zip(settings["sizes"], fits, strict=True):
+                found = estimate(settings, recipe, batch, size, fit, domain)
+                rows += [row | {"seed": seed, "method": settings["name"]} for row in found]
+
+    columns = {name: [row[name] for row in rows] for name in ("seed", "episodes", "method", "target", *BLANK)}
+    arrays = {
+        name: np.array(values, float) if isinstance(BLANK.get(name), float) else store.array(values)
+        for name, values in columns.items()
+    }
+    results = {"results": [row["result"] for row in rows if "result" in row]}
+    table = store.table(arrays, domain=settings["domain"])
+    store.write(output, [table], lambda: job.provenance("estimates", "estimates") | results)
+
+
+run(estimate_block)

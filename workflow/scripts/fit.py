@@ -1,6 +1,41 @@
-"""Fit behavior models to a block of seeds."""
+"""Fit one behavior model, at each sample size, for a block of seeds."""
 
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from reweigh.errors import InputError, NoEstimate
+from reweigh.study import store
+from reweigh.study.datasets import read_seed
 from reweigh.study.fitting import fit
-from reweigh.study.jobs import run
+from reweigh.study.jobs import Job, run
 
-run(fit)
+
+def fit_block(job: Job, output: Path) -> None:
+    files, settings = job.open("episodes"), job.settings
+    outcomes = settings["behavior_name"] not in ("counts", "gaussian")
+    # For each seed and size, where the fit's rows start and stop, or why there is no fit.
+    spans: dict[int, list[tuple[int, int] | str]] = {seed: [] for seed in job.seeds}
+
+    def rows(seed: int) -> Any:
+        with job.on_seed(seed):
+            batches = {file.metadata["batch"]: read_seed(file, seed, outcomes=outcomes) for file in files}
+            if refusal := settings["refusals"][batches["logged"].log.discrete]:
+                raise InputError(refusal)
+            parts: list[Any] = []
+            for size in settings["sizes"]:
+                try:
+                    start = sum(map(len, parts))
+                    parts.append(fit(settings, batches, size, seed))
+                    spans[seed].append((start, start + len(parts[-1])))
+                except NoEstimate as reason:
+                    spans[seed].append(str(reason))
+            if not parts:
+                raise NoEstimate(spans[seed][-1])
+            return pa.concat_tables(parts)
+
+    store.write(output, map(rows, job.seeds), lambda: job.provenance("fits", settings["content"]) | {"rows": spans})
+
+
+run(fit_block)

@@ -1,6 +1,32 @@
-"""Generate a block of seeds' episodes, or import a user's log."""
+"""Simulate one batch of episodes for each seed of a block, or read a user's log."""
 
-from reweigh.study.jobs import run
-from reweigh.study.simulating import generate
+import math
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from reweigh.streams import stream
+from reweigh.study import datasets, store
+from reweigh.study.jobs import Job, run
+from reweigh.study.simulating import build_domain
+
+
+def generate(job: Job, output: Path) -> None:
+    domain, settings, (batch,) = build_domain(job), job.settings, job.arguments["batch"]
+    episodes = math.ceil(settings["episodes"] / (datasets.EPISODES_PER_VALIDATION if batch == "validation" else 1))
+    policy = next(iter(settings["arguments"].get("target", ["target"]))) if batch == "on_policy" else None
+    described: dict[str, Any] = {"batch": batch}
+
+    def rows(seed: int) -> Any:
+        with job.on_seed(seed):
+            log = domain.generate(episodes, stream(settings["domain"], batch, seed), policy)
+        if batch != "logged":
+            # No value model is fitted to the other batches, and the target's distribution is bulky.
+            log = replace(log, targets=tuple(replace(target, distribution=None) for target in log.targets))
+        described["log"] = datasets.describe(log)
+        return datasets.to_rows(log, seed)
+
+    store.write(output, map(rows, job.seeds), lambda: job.provenance("data", batch) | described)
+
 
 run(generate)

@@ -1,6 +1,22 @@
-"""Write the report."""
+"""Write the report, and the headlines that a run ends with."""
 
-from reweigh.report.study_page import write_study_page
-from reweigh.study.jobs import run
+from pathlib import Path
 
-run(write_study_page)
+from reweigh.report.making import how_made
+from reweigh.report.study_page import headlines, study_page
+from reweigh.report.tables import read_results
+from reweigh.study.folder import workflow_root
+from reweigh.study.jobs import Job, run
+from reweigh.study.store import Stored
+
+
+def report(job: Job, page_file: Path, headlines_file: Path) -> None:
+    estimates, summary = read_results(*job.arguments["estimates"]), read_results(*job.arguments["summary"])
+    metadata = Stored(*job.arguments["estimates"]).metadata
+    made = how_made(workflow_root()) | {"config": metadata["settings"]}
+    page = study_page(estimates, summary, Path(*job.arguments["figures"]), metadata["logs"], made)
+    page_file.write_text(page, encoding="utf-8", errors="xmlcharrefreplace")
+    headlines_file.write_text(headlines(estimates, summary), encoding="utf-8", errors="backslashreplace")
+
+
+run(report)

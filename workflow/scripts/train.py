@@ -1,6 +1,22 @@
-"""Train a robot's policies."""
+"""Train a domain's behavior and target policies."""
 
-from reweigh.study.jobs import run
-from reweigh.study.simulating import train
+from pathlib import Path
+
+from reweigh.behavior.base import Matrix
+from reweigh.plugins import load
+from reweigh.streams import stream
+from reweigh.study import store
+from reweigh.study.fits import matrix_rows
+from reweigh.study.jobs import Job, run
+
+
+def train(job: Job, output: Path) -> None:
+    policies = load(job.settings["trainer"])(stream(job.settings["domain"], "training"), **job.settings["training"])
+    rows = (
+        matrix_rows({parameter: Matrix(values) for parameter, values in arrays.items()}, policy=name)
+        for name, arrays in policies.items()
+    )
+    store.write(output, rows, lambda: job.provenance("policies", "policies"))
+
 
 run(train)

@@ -1,6 +1,20 @@
-"""Find a domain's true values."""
+"""Find each target's true value."""
 
-from reweigh.study.jobs import run
-from reweigh.study.simulating import truth
+from pathlib import Path
+
+import numpy as np
+
+from reweigh.streams import stream
+from reweigh.study import store
+from reweigh.study.jobs import Job, run
+from reweigh.study.simulating import build_domain
+
+
+def truth(job: Job, output: Path) -> None:
+    truths = build_domain(job).truth(stream(job.settings["domain"], "truth"))
+    columns = dict(zip(("truth", "truth_error", "kl"), np.array(list(truths.values())).T, strict=True))
+    rows = store.table({"target": store.array(list(truths)), **columns})
+    store.write(output, [rows], lambda: job.provenance("truth", "truth"))
+
 
 run(truth)

@@ -44,9 +44,10 @@ def choose_context(log: Log, history: int | None = None) -> tuple[Context, Float
     actions = log.action[0].values
     overall = (np.bincount(actions)[actions] - 0.5) / log.layout.rows
     priors = [overall]
-    if target_table(log, cells(log), log.targets[0]) is not None:
+    target = min(log.targets, key=lambda target: target.name)
+    if target_table(log, cells(log), target) is not None:
         # Where a state has few rows, the target is often the best guess at what the logger does there.
-        priors += [share * np.exp(log.targets[0].logprob) + (1 - share) * overall for share in (0.5, 0.95)]
+        priors += [share * np.exp(target.logprob) + (1 - share) * overall for share in (0.5, 0.95)]
     best, probs = Context(), max((_left_out(cells(log), prior) for prior in priors), key=lambda p: np.log(p).sum())
 
     def accept(context: Context, *, always: bool = False) -> None:

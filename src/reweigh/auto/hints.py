@@ -17,7 +17,7 @@ from reweigh.episodes import ActionTable, Column, Log, Normal
 
 def with_hints(log: Log) -> Log:
     if "hinted" not in log.derived:
-        distribution = log.targets[0].distribution
+        distribution = min(log.targets, key=lambda target: target.name).distribution
         hints: tuple[Column, ...] = ()
         if isinstance(distribution, Normal):
             hints = numbered("target_mean", distribution.mean)

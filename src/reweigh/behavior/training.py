@@ -6,7 +6,6 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import minimize
 
 from reweigh.arrays import Floats, Ints
 from reweigh.errors import InputError, suggestion
@@ -257,6 +256,9 @@ def _logistic_regression(data: Callable[[], Iterator[Examples]], rows: int, pena
             loss += block_loss / rows
             gradient += inputs.T @ by_logit / rows
         return loss, (basis.T @ gradient).ravel()
+
+    # Estimating from a stored network needs no solver, and would wait longer for this import than it works.
+    from scipy.optimize import minimize
 
     options = {"maxfun": int(np.clip(SOLVER_ROWS // rows, 8, 100)), "ftol": 1e-14, "gtol": 1e-8}
     origin = np.zeros(basis.shape[1] * classes)

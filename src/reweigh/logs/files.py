@@ -31,8 +31,8 @@ def source_files(source: str | os.PathLike[str]) -> list[Path]:
     return files
 
 
-def locate(source: str | os.PathLike[str]) -> Path:
-    """The file or folder that a source names, which must exist."""
+def locate(source: str | os.PathLike[str], *, must_exist: bool = True) -> Path:
+    """The file or folder that a source names."""
     text = os.fspath(source)
     if not text:
         raise InputError("A path is empty. Name a file or a folder.")
@@ -47,7 +47,8 @@ def locate(source: str | os.PathLike[str]) -> Path:
         return root / name
     path = Path(os.path.expanduser(text))  # noqa: PTH111 (Path.expanduser raises on "~$book.xlsx")
     try:
-        path.stat()
+        if must_exist:
+            path.stat()
     except (OSError, ValueError) as error:
         nearest = suggestion(path.name, (file.name for file in path.parent.glob("*")))
         cure = nearest if nearest.startswith("Did") else "Check the path."

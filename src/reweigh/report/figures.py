@@ -1,8 +1,7 @@
-"""The stage that draws every figure that the results allow, as PNG and PDF."""
+"""Drawing every figure that the results allow, as PNG and PDF."""
 
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 from matplotlib import rc_context
@@ -11,14 +10,12 @@ from reweigh.report import style
 from reweigh.report.auto_figure import auto_figure
 from reweigh.report.curve_figures import curve_figures
 from reweigh.report.robot_figures import robot_figures
-from reweigh.report.tables import read_results
 
 
-def draw_figures(job: dict[str, Any], folder: Path) -> None:
-    summary: pd.DataFrame = read_results("summary")
+def draw_figures(summary: pd.DataFrame, curves: pd.DataFrame, folder: Path) -> None:
     folder.mkdir()
     with rc_context(style.SETTINGS):
-        drawn = curve_figures(summary), robot_figures(summary, read_results("curves")), auto_figure(summary)
+        drawn = curve_figures(summary), robot_figures(summary, curves), auto_figure(summary)
         for name, figure in chain(*drawn):
             figure.savefig(folder / f"{name}.png", dpi=150)
             figure.set_layout_engine("none")

@@ -1,17 +1,16 @@
-"""The stage that writes results/report.html."""
+"""The study's report, and its headlines."""
 
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import yaml
 
-from reweigh.report.claims import FEWEST_SEEDS, auto_claims, paper_claims
+from reweigh.report.claims import FEWEST_SEEDS, auto_claims, nearest_target, paper_claims
 from reweigh.report.page import embedded, render
 from reweigh.report.style import title
-from reweigh.report.tables import read_results
 from reweigh.results import Result
-from reweigh.study.store import Stored
 
 _ROBOTS = (
     " This is a new experiment of the paper's design. The paper used Roboschool and policies that were not released; "
@@ -61,8 +60,7 @@ def _truths(rows: pd.DataFrame) -> str:
     return f"True value, with its standard error: {', '.join(values)}."
 
 
-def _log_sections() -> list[tuple[str, dict[str, Any]]]:
-    logs = Stored("results/estimates.parquet").metadata["logs"]
+def _log_sections(logs: list[dict[str, Any]]) -> list[tuple[str, dict[str, Any]]]:
     if not logs:
         return []
     from reweigh.report.log_page import log_section
@@ -70,10 +68,30 @@ def _log_sections() -> list[tuple[str, dict[str, Any]]]:
     return [(log["domain"], log_section(Result.from_fields(log["result"]))) for log in logs]
 
 
-def write_study_page(job: dict[str, Any], output: Path) -> None:
-    estimates, summary = read_results("estimates"), read_results("summary").dropna(subset="truth")
+def headlines(estimates: pd.DataFrame, summary: pd.DataFrame) -> str:
+    """Return a line for each domain, and one on the paper's claims."""
+    lines = []
+    # Running the target itself is no off-policy estimate, and a method that declined some seeds had it easier.
+    rivals = summary[(summary["estimator"] != "on_policy") & (summary["declined"] == 0)].dropna(subset="mse")
+    for domain, rows in rivals.groupby("domain", sort=False):
+        best = nearest_target(rows[rows["episodes"] == rows["episodes"].max()]).sort_values("mse").iloc[0]
+        error = f"{best['mse']:.3g} ± {float(format(best['standard_error'], '.2g')):g}"
+        lines.append(f"{title(domain)}, {best['episodes']:,} episodes: {best['method']} has the least MSE, {error}.")
+    for row in estimates[estimates["truth"].isna()].to_dict("records"):
+        found = "no estimate" if row["note"] else "{value:.4g} ({lower:.4g} to {upper:.4g})".format_map(row)
+        lines.append(f"{row['domain']}, {row['target']}, by {row['method']}: {found}.")
+    if verdicts := Counter(claim.verdict for claim in paper_claims(estimates)):
+        lines.append(f"The paper's claims. {' '.join(f'{name.capitalize()}: {n}.' for name, n in verdicts.items())}")
+    return "\n".join(lines)
+
+
+def study_page(
+    estimates: pd.DataFrame, summary: pd.DataFrame, figures: Path, logs: list[dict[str, Any]], made: dict[str, Any]
+) -> str:
+    """Return the page. `made` has the `commit`, the libraries' `versions` and the `config`."""
+    summary = summary.dropna(subset="truth")
     order = {name: position for position, name in enumerate(CAPTIONS)}
-    images = sorted(Path("results/figures").glob("*.png"), key=lambda path: (order.get(path.stem, len(order)), path))
+    images = sorted(figures.glob("*.png"), key=lambda path: (order.get(path.stem, len(order)), path))
     with_interval = summary[summary["width"].notna() | (summary["declined"] > 0)]
     with_interval = with_interval[
         with_interval["episodes"] == with_interval.groupby("domain")["episodes"].transform("max")
@@ -82,7 +100,7 @@ def write_study_page(job: dict[str, Any], output: Path) -> None:
     declined = estimates[estimates["truth"].isna() & estimates["value"].isna()].drop_duplicates(
         ["domain", "method", "note"]
     )
-    page = render(
+    return render(
         "study.html",
         claim_groups=[
             ("The paper's claims", paper_claims(estimates)),
@@ -96,14 +114,13 @@ def write_study_page(job: dict[str, Any], output: Path) -> None:
         intervals=[
             [name, *row] for name, row in zip(domains, _rows(with_interval, ("bias", "standard_error")), strict=True)
         ],
-        logs=_log_sections(),
+        logs=_log_sections(logs),
         refusals=[f"{row.domain}, {row.method}: no estimate. {row.note}" for row in declined.itertuples()],
         tables=[
             (title(domain), _truths(rows), _rows(rows, ("coverage", "width")))
             for domain, rows in summary.groupby("domain", sort=False)
         ],
-        commit=job["commit"],
-        versions=job["versions"],
-        config=yaml.safe_dump(job["settings"], sort_keys=False, default_flow_style=None, allow_unicode=True),
+        commit=made["commit"],
+        versions=made["versions"],
+        config=yaml.safe_dump(made["config"], sort_keys=False, default_flow_style=None, allow_unicode=True),
     )
-    output.write_text(page, encoding="utf-8", errors="xmlcharrefreplace")

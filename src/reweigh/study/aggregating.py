@@ -1,51 +1,32 @@
-"""The stage that gathers the listed files into the result tables."""
+"""The result tables, from the files of estimates, true values and fitted networks."""
 
-from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 
-from reweigh.study.store import Stored, write_frame
+from reweigh.study.store import Stored
 
 KEYS = ["domain", "method", "target", "episodes"]
 _FIRST = ["domain", "seed", "episodes", "estimator", "behavior", "history", "fit_on", "value", "truth"]
-_CURVE_COLUMNS = [
-    "domain",
-    "seed",
-    "episodes",
-    "fit",
-    "update",
-    "training_loss",
-    "validation_loss",
-    "target",
-    "value",
-]
+_CURVE = ["seed", "episodes", "fit", "update", "training_loss", "validation_loss"]
 
 
-def _wanted_rows(file: dict[str, Any], table: Any, name: str) -> pd.DataFrame:
-    """A file may also hold methods that have since been removed or changed."""
-    frame: pd.DataFrame = table.to_pandas()
-    wanted = pd.DataFrame(file["wanted"], columns=[name, "episodes"])
-    return frame.merge(wanted if wanted["episodes"].all() else wanted[[name]])
+def methods_table(files: list[Stored]) -> pd.DataFrame:
+    rows = [{"domain": file.metadata["domain"]} | file.metadata["settings"]["columns"] for file in files]
+    methods = pd.DataFrame(rows).drop_duplicates(["domain", "method"])
+    return methods.astype({"degree": "Int64", "hidden_layers": "Int64", "clip": float})
 
 
-def _methods(job: dict[str, Any]) -> pd.DataFrame:
-    return pd.DataFrame(job["methods"]).astype({"degree": "Int64", "hidden_layers": "Int64", "clip": float})
-
-
-def _truths(job: dict[str, Any]) -> pd.DataFrame:
-    files = [file for file in job["files"] if file["stage"] == "truth"]
-    frames = [Stored(file["path"]).table().to_pandas().assign(domain=file["domain"]) for file in files]
+def truths_table(files: list[Stored]) -> pd.DataFrame:
+    frames = [file.read().to_pandas().assign(domain=file.metadata["domain"]) for file in files]
     columns = {"domain": str, "target": str, "truth": float, "truth_error": float, "kl": float}
     return pd.concat(frames) if frames else pd.DataFrame(columns=list(columns)).astype(columns)
 
 
-def estimates_table(job: dict[str, Any]) -> pd.DataFrame:
-    files = [file for file in job["files"] if file["stage"] == "estimates"]
-    frame = pd.concat(_wanted_rows(file, Stored(file["path"]).table(), "method") for file in files)
-    frame = frame.merge(_methods(job), on=["domain", "method"]).merge(_truths(job), "left", on=["domain", "target"])
-    frame = frame.sort_values([*KEYS, "seed"], ignore_index=True)
+def estimates_table(files: list[Stored], methods: pd.DataFrame, truths: pd.DataFrame) -> pd.DataFrame:
+    frame: pd.DataFrame = pd.concat(file.read().to_pandas() for file in files).merge(methods, on=["domain", "method"])
+    frame = frame.merge(truths, "left", on=["domain", "target"]).sort_values([*KEYS, "seed"], ignore_index=True)
     return frame[_FIRST + [name for name in frame if name not in _FIRST]]
 
 
@@ -80,51 +61,23 @@ def summary_table(estimates: pd.DataFrame, methods: pd.DataFrame) -> pd.DataFram
     return summary[first + [name for name in summary if name not in first]]
 
 
-def curves_table(job: dict[str, Any]) -> pd.DataFrame:
-    """Each network's losses, and its `is` estimate of each target, along its training."""
-    frames = []
-    for file in job["files"]:
-        if (file["stage"], file["content"]) != ("fits", "mlp"):
-            continue
-        import pyarrow.compute as pc
-
-        table = Stored(file["path"]).table()
-        rows = _wanted_rows(file, table.filter(pc.field("parameter") == "curve"), "fit")
+def curves_table(files: list[Stored], truths: pd.DataFrame) -> pd.DataFrame:
+    """Return each network's losses, and its `is` estimate of each target, along its training."""
+    frames, columns = [], ["domain", *_CURVE, "target", "value"]
+    for file in files:
+        rows = file.read().filter(pc.field("parameter") == "curve").to_pandas()
         wide = rows.pivot(index=["seed", "episodes", "fit", "row"], columns="output", values="value")
-        targets = [name for name in wide if str(name).startswith("is:")]
-        long = wide.reset_index().melt(_CURVE_COLUMNS[1:-2], targets, "target")
-        frames.append(long.assign(domain=file["domain"], target=long["target"].str.removeprefix("is:")))
+        long = wide.reset_index().melt(_CURVE, [name for name in wide if name.startswith("is:")], "target")
+        frames.append(long.assign(domain=file.metadata["domain"], target=long["target"].str.removeprefix("is:")))
     if not frames:
-        return pd.DataFrame(columns=[*_CURVE_COLUMNS, "truth"])
-    curves = pd.concat(frames)[_CURVE_COLUMNS].astype({"update": int})
-    return curves.merge(_truths(job)[["domain", "target", "truth"]], "left", on=["domain", "target"])
+        return pd.DataFrame(columns=[*columns, "truth"])
+    curves: pd.DataFrame = (
+        pd.concat(frames)[columns].astype({"update": int}).drop_duplicates(columns[:5] + columns[-2:-1])
+    )
+    return curves.merge(truths[["domain", "target", "truth"]], "left", on=["domain", "target"])
 
 
-def files_table(job: dict[str, Any]) -> pd.DataFrame:
-    frame = pd.DataFrame(job["files"])
-    for index, name in enumerate(("first_seed", "last_seed")):
-        frame[name] = pd.array([seeds[index] if seeds else np.nan for seeds in frame["seeds"]], dtype="Int64")
-    return frame[["domain", "stage", "content", "first_seed", "last_seed", "path"]]
-
-
-def _log_results(job: dict[str, Any]) -> list[dict[str, Any]]:
-    """What `reweigh evaluate` would say of each of the user's logs, for the report."""
-    return [
-        {"domain": file["domain"], "result": result}
-        for file in job["files"]
-        if file["stage"] == "estimates"
-        for result in Stored(file["path"]).metadata["results"]
-        if [result["estimator"], 0] in file["wanted"]
-    ]
-
-
-def aggregate(job: dict[str, Any], estimates_file: Path, *others: Path) -> None:
-    """With one output, for one requested result, the rows are printed too."""
-    estimates, metadata = estimates_table(job), {"settings": job["settings"]}
-    write_frame(estimates_file, estimates, metadata | {"logs": _log_results(job)})
-    if not others:
-        print(estimates[[*KEYS, "seed", "value", "lower", "upper", "truth"]].to_string(index=False))
-        return
-    tables = summary_table(estimates, _methods(job)), curves_table(job), files_table(job)
-    for path, table in zip(others, tables, strict=True):
-        write_frame(path, table, metadata)
+def files_table(files: dict[str, list[Any]]) -> pd.DataFrame:
+    columns = ["domain", "stage", "content", "method", "first_seed", "last_seed", "path"]
+    frame = pd.DataFrame([[*row, path] for path, row in files.items()], columns=columns)
+    return frame.astype({"first_seed": "Int64", "last_seed": "Int64"})

@@ -6,10 +6,10 @@ from itertools import product
 from typing import Any
 
 from reweigh import catalog
+from reweigh.domains.registry import Kind, Settings
 from reweigh.errors import InputError
 from reweigh.method import Method
 from reweigh.study import schema
-from reweigh.study.schema import Kind
 
 _MERGEABLE = {"is", "wis", "pdis", "wpdis", "dr", "wdr", "reg", "mean_return", "on_policy"}
 
@@ -23,6 +23,7 @@ class Line:
     hide_logged: bool
     interval: bool
     sizes: tuple[int, ...]
+    resources: dict[str, int]
 
     @property
     def name(self) -> str:
@@ -48,6 +49,26 @@ class Line:
         return _joined(parts)
 
     @property
+    def sizes_name(self) -> str:
+        """A long list is abridged, because the name of a folder has a limit."""
+        sizes = [str(size or "all") for size in self.sizes]
+        return "-".join(sizes if len(sizes) <= 12 else [sizes[0], "to", sizes[-1], "in", str(len(sizes))])
+
+    @property
+    def fitted(self) -> bool:
+        """Whether its behavior model is a stage of its own. `auto` fits as it chooses."""
+        return self.method.behavior not in (None, "logged", "auto")
+
+    @property
+    def plugged_in(self) -> list[str]:
+        """The import paths of the user's own parts."""
+        return [part for part in vars(self.method).values() if ":" in str(part)]
+
+    def refusals(self, *roles: str) -> list[str]:
+        """What to say if a log's actions turn out continuous, and what if discrete."""
+        return [self.method.refusal(discrete, roles) for discrete in (False, True)]
+
+    @property
     def mergeable(self) -> bool:
         """Whether it can run on distinct episodes with their counts."""
         method = self.method
@@ -65,19 +86,21 @@ def _joined(parts: list[str | None]) -> str:
     return re.sub(r"[^\w.-]", ".", "-".join(filter(None, parts)))
 
 
-def expand(config: schema.DomainConfig, kind: Kind) -> list[Line]:
+def expand(config: schema.Common, kind: Kind, settings: Settings) -> list[Line]:
     lines: dict[str, Line] = {}
     for grid in config.estimators:
         sizes = _sizes(grid, config)
-        choices = grid.model_dump(exclude={"interval", "episodes"}, exclude_none=True)
+        choices = grid.model_dump(exclude_none=True, exclude={"interval", "episodes"})
+        resources = choices.pop("resources", {})
         idle = set(choices)
         for values in product(*choices.values()):
-            line, unused = _line(dict(zip(choices, values, strict=True)), grid.interval, sizes)
-            _check(line, config, kind)
+            line, unused = _line(dict(zip(choices, values, strict=True)), grid.interval, sizes, resources)
+            _check(line, kind, settings)
             idle &= set(unused)
             if earlier := lines.get(line.name):
                 both = tuple(sorted({*earlier.sizes, *sizes}))
-                line = replace(line, interval=line.interval or earlier.interval, sizes=both)
+                interval = line.interval or earlier.interval
+                line = replace(line, interval=interval, sizes=both, resources=earlier.resources | resources)
             lines[line.name] = line
         if idle:
             given = f"{', '.join(grid.estimator)} with the behavior {', '.join(grid.behavior or ['auto'])}"
@@ -85,7 +108,7 @@ def expand(config: schema.DomainConfig, kind: Kind) -> list[Line]:
     return list(lines.values())
 
 
-def _sizes(grid: schema.Grid, config: schema.DomainConfig) -> tuple[int, ...]:
+def _sizes(grid: schema.Grid, config: schema.Common) -> tuple[int, ...]:
     if not isinstance(config, schema.Simulated):
         if grid.episodes:
             raise InputError("episodes does not apply to a log, all of which is used. Leave it out.")
@@ -96,7 +119,9 @@ def _sizes(grid: schema.Grid, config: schema.DomainConfig) -> tuple[int, ...]:
     return sizes
 
 
-def _line(chosen: dict[str, Any], interval: bool, sizes: tuple[int, ...]) -> tuple[Line, list[str]]:
+def _line(
+    chosen: dict[str, Any], interval: bool, sizes: tuple[int, ...], resources: dict[str, int]
+) -> tuple[Line, list[str]]:
     fit_on, hide_logged = chosen.pop("fit_on", "same"), chosen.pop("hide_logged", False)
     method, unused = Method(**chosen).completed()
     if method.behavior in (None, "logged"):
@@ -104,21 +129,21 @@ def _line(chosen: dict[str, Any], interval: bool, sizes: tuple[int, ...]) -> tup
     if method.behavior != "auto":
         hide_logged, unused = False, [*unused, "hide_logged"]
     interval = interval or method.estimator == "auto" or method.behavior == "auto" or sizes == (0,)
-    return Line(method, fit_on, hide_logged, interval, sizes), unused
+    return Line(method, fit_on, hide_logged, interval, sizes, resources), unused
 
 
-def _check(line: Line, config: schema.DomainConfig, kind: Kind) -> None:
+def _check(line: Line, kind: Kind, settings: Settings) -> None:
     method = line.method
     if kind.discrete is not None:
         method.check_actions(kind.discrete)
-    if line.fit_on in ("independent", "extra") and (line.interval or kind is schema.USER_LOG):
+    if line.fit_on in ("independent", "extra") and (line.interval or not kind.simulated):
         raise InputError(
             f"fit_on: {line.fit_on} cannot go with a log, auto or interval, which account for a fit on the same "
             "episodes. Use fit_on: same."
         )
-    if method.estimator in catalog.STUDY_ESTIMATORS and kind is schema.USER_LOG:
+    if method.estimator in catalog.STUDY_ESTIMATORS and not kind.simulated:
         raise InputError(f"'{method.estimator}' needs a simulator, and a log has none.")
-    if method.estimator == "reg" and (line.interval or not re.search("gridworld|singlepath|sepsis", kind.path)):
+    if method.estimator == "reg" and (line.interval or not kind.shows_transitions):
         raise InputError("'reg' needs the true transitions between the logged states, and has no interval.")
-    if method.estimator == "on_policy" and len(getattr(config, "target", "t")) + len(getattr(config, "kl", "")) > 1:
+    if method.estimator == "on_policy" and settings.target_count() > 1:
         raise InputError("'on_policy' is for a domain with one target.")

@@ -1,4 +1,4 @@
-"""Running one job: `python script.py JOB.json OUTPUT...`. Outputs appear whole, and up to date, or not at all."""
+"""Running one job: `script.py SETTINGS --output FILE... --NAME VALUE...`. Outputs appear whole, or not at all."""
 
 import errno
 import json
@@ -7,31 +7,77 @@ import shutil
 import sys
 import threading
 import time
-from collections.abc import Callable
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from reweigh.errors import InputError, NoEstimate
+from reweigh.study.record import Recorder
+from reweigh.study.store import Stored
 
-Job = dict[str, Any]
-PARENT = "REWEIGH_PARENT"
-PARTIAL = ".partial"
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
+class Job:
+    """`settings` are the rule's params, and `arguments` its inputs and wildcards by name."""
+
+    def __init__(self, settings: str, *words: str) -> None:
+        self.settings: dict[str, Any] = json.loads(settings)
+        self.arguments: dict[str, list[str]] = {}
+        for word in filter(None, words):
+            if word.startswith("--"):
+                values = self.arguments[word[2:]] = []
+            else:
+                values.append(word)
+        first, _, last = self.arguments.get("seeds", ["0"])[0].partition("-")
+        self.seeds = range(int(first), int(last or first) + 1)
+        self._recorder = Recorder(self.arguments.get("sources", []))
+        self._inherited: list[dict[str, Any]] = []
+
+    def open(self, name: str) -> list[Stored]:
+        """Return the input files of this name. The output inherits their records."""
+        files = [Stored(path) for path in self.arguments.get(name, [])]
+        self._inherited += [{key: file.metadata[key] for key in ("loaded", "files")} for file in files]
+        return files
+
+    def provenance(self, stage: str = "", content: str = "") -> dict[str, Any]:
+        """Return the output's metadata. `files` describes it and all that it was made from, as files.parquet does."""
+        settings, seeds = self.settings, [self.seeds[0], self.seeds[-1]] if "seeds" in self.arguments else [None, None]
+        loaded = self._recorder.record(json.dumps(settings))
+        files: dict[str, list[Any]] = {}
+        for earlier in self._inherited:
+            loaded |= {
+                key: found if loaded.get(key, found) == found else "mixed" for key, found in earlier["loaded"].items()
+            }
+            files |= earlier["files"]
+        if stage:
+            files[self.arguments["output"][0]] = [settings["domain"], stage, content, settings.get("name", ""), *seeds]
+        described = {"domain": settings.get("domain"), "seeds": seeds, "settings": settings}
+        return described | {"inputs": list(files)[: -1 if stage else None], "files": files, "loaded": loaded}
+
+    @contextmanager
+    def on_seed(self, seed: int) -> Iterator[None]:
+        """Name the method and the seed in any failure."""
+        try:
+            yield
+        except Exception as error:
+            ours = isinstance(error, InputError | NoEstimate)
+            if not ours:
+                traceback.print_exc()
+            what = " on ".join(filter(None, [self.settings.get("name"), self.settings["domain"]]))
+            raise InputError(f"{what} failed at seed {seed}: {error if ours else repr(error)}") from None
+
+
 def run(stage: Callable[..., None]) -> None:
-    job_file, *outputs = map(Path, sys.argv[1:])
     sys.path.append(str(Path.cwd()))
-    if parent := os.environ.get(PARENT):
-        threading.Thread(target=_end_with, args=(int(parent),), daemon=True).start()
-    partials = [output.with_name(f".{output.name}.{os.getpid()}{PARTIAL}") for output in outputs]
+    threading.Thread(target=_end_with, args=(os.getppid(),), daemon=True).start()
+    job = Job(*sys.argv[1:])
+    outputs = [Path(name) for name in job.arguments["output"]]
+    partials = [output.with_name(f".{output.name}.{os.getpid()}.partial") for output in outputs]
     try:
-        planned, text = job_file.stat().st_mtime, job_file.read_bytes()
-        job = json.loads(text)
         stage(job, *partials)
-        _check_unchanged(job["sources"], planned)
-        if job_file.read_bytes() != text:
-            raise InputError("Another run changed the plan while this job ran. Run the same command again.")
         for partial, output in zip(partials, outputs, strict=True):
             partial.replace(output)
     except (InputError, NoEstimate) as error:
@@ -41,43 +87,16 @@ def run(stage: Callable[..., None]) -> None:
     except OSError as error:
         if error.errno not in _NO_ROOM:
             raise
-        sys.exit(f"Error: {file_trouble(outputs[0], error)}")
+        cure = "Free some disk space, and run the same command again. Finished work is kept."
+        sys.exit(f"Error: {outputs[0]}: {os.strerror(error.errno)}. {cure}")
     finally:
-        for partial in partials:
-            remove(partial)
-
-
-def remove(path: Path) -> None:
-    if path.is_dir():
-        shutil.rmtree(path, ignore_errors=True)
-    else:
-        path.unlink(missing_ok=True)
-
-
-def file_trouble(path: Path, error: OSError) -> str:
-    return (
-        f"{path}: {os.strerror(error.errno or 0)}. "
-        f"{'Free some disk space' if error.errno in _NO_ROOM else 'Check the file and its permissions'}, "
-        "and run the same command again. Finished work is kept."
-    )
-
-
-def _check_unchanged(sources: dict[str, str], planned: float) -> None:
-    """A result of edited code or data must not be filed under the digest of the old."""
-    for name, digest in sources.items():
-        path = Path(name)
-        if path.stat().st_ctime >= planned:
-            from reweigh.study.sources import file_digest
-
-            if file_digest(path) != digest:
-                raise InputError(f"{name} changed while the study ran. Run the same command again.")
+        # These include any that a killed job left.
+        for path in (path for output in outputs for path in output.parent.glob(f".{output.name}.*.partial")):
+            shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
 
 
 def _end_with(parent: int) -> None:
     """A job would outlive a killed Snakemake, and compete with the next run."""
-    while True:
+    while os.getppid() == parent:
         time.sleep(0.25)
-        try:
-            os.kill(parent, 0)
-        except ProcessLookupError:
-            os._exit(1)
+    os._exit(1)

@@ -1,0 +1,107 @@
+"""A checked study, in which the rules look up their wildcards, and the settings that each stage is given."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from reweigh.domains.registry import Kind, Settings
+from reweigh.errors import InputError, suggestion
+from reweigh.study.grid import Line
+
+
+@dataclass(frozen=True)
+class Domain:
+    """`episodes` is the number generated for each seed, and 0 for a user's log. `blocks` read "first-last"."""
+
+    name: str
+    kind: Kind
+    settings: Settings
+    sources: list[str]
+    episodes: int
+    blocks: list[str]
+    lines: list[Line]
+    resources: dict[str, int]
+
+    @property
+    def folder(self) -> str:
+        """Return the `{settings}` of its paths: the numbers that the config changes, and the sample's size."""
+        usual = {name: field.default for name, field in self.kind.settings.model_fields.items()} | self.kind.defaults
+        changed = {name: x for name, x in self.settings if name != "truth_episodes" and x != usual[name]}
+        listed = {name: x if isinstance(x, list | tuple) else [x] for name, x in changed.items()}
+        numbers = {name: values for name, values in listed.items() if all(isinstance(x, int | float) for x in values)}
+        parts = ["-".join([name, *(f"{x:g}" for x in values)]) for name, values in numbers.items()]
+        return "/".join([*parts, f"episodes-{self.episodes or 'all'}"])
+
+    @property
+    def truth_episodes(self) -> int:
+        """Return the number of Monte Carlo episodes behind the true value, or 0 where it is exact."""
+        return getattr(self.settings, "truth_episodes", 0)
+
+    @property
+    def truth_name(self) -> str:
+        return f"rollouts-{self.truth_episodes}" if self.truth_episodes else "exact"
+
+    def merges(self, line: Line, *, fitting: bool = False) -> bool:
+        """Return whether this line's fit, or its estimate, reads the distinct episodes with their counts."""
+        return self.kind.repeats and (line.method.behavior == "counts" if fitting else line.mergeable)
+
+    def simulation(self, *, truth: bool = False) -> dict[str, Any]:
+        """Return all that the episodes depend on. Every later stage is given it too, so each knows when it is stale."""
+        arguments = self.settings.arguments() | self.kind.fixed
+        return {
+            "domain": self.name,
+            "builder": self.kind.builder,
+            "arguments": {name: value for name, value in arguments.items() if truth or name != "truth_episodes"},
+            "trainer": self.kind.trainer,
+            "training": self.settings.training() | self.kind.fixed,
+            "sources": self.sources,
+            "episodes": self.episodes,
+        }
+
+    def fitting(self, line: Line) -> dict[str, Any]:
+        plan, counts = line.method.plan(), line.method.behavior == "counts"
+        smoothing = {"smoothing": 1} if counts and line.fit_on == "independent" else {}
+        return self.simulation() | {
+            "name": line.fit_name,
+            "sizes": list(line.sizes),
+            "content": line.method.behavior.rpartition(":")[2],
+            "behavior": plan["behavior"],
+            "behavior_name": line.method.behavior,
+            "behavior_settings": plan["behavior_settings"] | smoothing,
+            "fit_on": line.fit_on,
+            "refusals": line.refusals("behavior"),
+        }
+
+    def estimating(self, line: Line) -> dict[str, Any]:
+        return self.simulation() | {
+            "name": line.name,
+            "sizes": list(line.sizes),
+            "plan": line.method.plan(),
+            "columns": line.columns(),
+            "interval": line.interval,
+            "weights_only": line.mergeable,
+            "refusals": line.refusals("estimator", "behavior", "value_model"),
+        }
+
+
+@dataclass(frozen=True)
+class Study:
+    domains: list[Domain]
+    config: dict[str, Any]
+
+    def domain(self, wildcards: Any) -> Domain:
+        known = {f"{domain.name}/{domain.folder}": domain for domain in self.domains}
+        return known[_checked(f"{wildcards.domain}/{wildcards.settings}", list(known))]
+
+    def line(self, wildcards: Any) -> Line:
+        """Return the line of `{method}`, or one of those that use `{fit}`."""
+        # Of the lines that share a fit, one that states its resources speaks for all.
+        lines = sorted(self.domain(wildcards).lines, key=lambda line: sorted(line.resources.items()))
+        fit = wildcards.get("fit")
+        known = {f"{line.fit_name if fit else line.name}/sizes-{line.sizes_name}": line for line in lines}
+        return known[_checked(f"{fit or wildcards.method}/sizes-{wildcards.sizes}", list(known))]
+
+
+def _checked(name: str, known: list[str]) -> str:
+    if name not in known:
+        raise InputError(f"The config has no '{name}'. {suggestion(name, known)}")
+    return name

@@ -1,0 +1,110 @@
+# What the rules look up in the config, by their wildcards.
+
+
+# Inputs
+
+
+def sources(wildcards):
+    """A user's log and target tables, and the files of depends_on."""
+    return [local(source) for source in study.domain(wildcards).sources]
+
+
+def merged(wildcards):
+    return study.domain(wildcards).merges(study.line(wildcards), fitting=bool(wildcards.get("fit")))
+
+
+def fitted_batches(wildcards):
+    line = study.line(wildcards)
+    validated = line.method.behavior == "mlp" and study.domain(wildcards).kind.simulated
+    return ["logged"] + ["second"] * (line.fit_on != "same") + ["validation"] * validated
+
+
+def estimated_batch(wildcards):
+    return "on_policy" if study.line(wildcards).method.estimator == "on_policy" else "logged"
+
+
+def of_every_block(pattern, wanted=lambda line: True):
+    paths = (
+        pattern.format(domain=d.name, settings=d.folder, method=x.name, fit=x.fit_name, sizes=x.sizes_name, seeds=seeds)
+        for d in study.domains
+        for seeds in d.blocks
+        for x in filter(wanted, d.lines)
+    )
+    return list(dict.fromkeys(paths))
+
+
+def deleted_estimates(wildcards):
+    """Snakemake leaves a deleted intermediate file alone, as it should the episodes. Estimates are results."""
+    tables, *estimates = (Path(with_prefix(path)) for path in ["results/estimates.parquet", *of_every_block(ESTIMATES)])
+    missing = workflow.is_main_process and tables.exists() and not all(map(Path.exists, estimates))
+    return just_changed("missing-estimates") if missing else []
+
+
+# Params
+
+
+def simulation(wildcards):
+    return study.domain(wildcards).simulation()
+
+
+def truth_settings(wildcards):
+    return study.domain(wildcards).simulation(truth=True)
+
+
+def fit_settings(wildcards):
+    return study.domain(wildcards).fitting(study.line(wildcards))
+
+
+def estimate_settings(wildcards):
+    return study.domain(wildcards).estimating(study.line(wildcards))
+
+
+def whole_config(wildcards):
+    return study.config
+
+
+def drawing_code(wildcards):
+    """Figures and pages have no place for a record of their own, so Snakemake compares this."""
+    return {name: fingerprint(name) for name in ("reweigh:report", "library:matplotlib", "library:seaborn")}
+
+
+# Resources and groups
+
+
+def seed_count(wildcards):
+    first, last = map(int, wildcards.seeds.split("-"))
+    return last - first + 1
+
+
+def training_cost(wildcards):
+    return costs.simulating(study.domain(wildcards), costs.TRAINING_EPISODES)
+
+
+def block_cost(wildcards):
+    domain = study.domain(wildcards)
+    return costs.simulating(domain, domain.episodes * seed_count(wildcards))
+
+
+def truth_cost(wildcards):
+    domain = study.domain(wildcards)
+    return costs.simulating(domain, domain.truth_episodes * domain.settings.target_count())
+
+
+def method_cost(wildcards):
+    return costs.computing(study.domain(wildcards), study.line(wildcards), seed_count(wildcards))
+
+
+def table_cost(wildcards):
+    return costs.reporting(study)
+
+
+def block(wildcards):
+    """On a cluster, one submission takes a block of seeds from its episodes to its estimates.
+
+    A failure discards all of a submission's files, so a user's own estimator or model is submitted alone.
+    """
+    if wildcards.get("method") and study.line(wildcards).plugged_in:
+        return None
+    if wildcards.get("fit") and study.line(wildcards).method.behavior in study.line(wildcards).plugged_in:
+        return None
+    return f"{wildcards.domain}-{wildcards.seeds}"

@@ -1,0 +1,36 @@
+# How a run of our own begins and ends. A workflow that imports ours keeps its own locks, limits and last words.
+from collections import Counter
+
+import psutil
+
+from reweigh.study.folder import keep_earlier_release, release_dead_locks
+
+# The share of this machine's memory that local jobs may ask for together.
+LOCAL_MEMORY = 0.7
+
+if workflow.is_main_process and not IMPORTED:
+    release_dead_locks()
+    # Only a cluster's executor has a number of nodes.
+    if workflow.nodes is None and "mem_mb" not in workflow.global_resources:
+        workflow.register_resource("mem_mb", int(LOCAL_MEMORY * psutil.virtual_memory().total / 1e6))
+
+
+onstart:
+    keep_earlier_release()
+
+
+onsuccess:
+    ran = Counter(job.name for job in workflow.dag.finished_jobs if job.output)
+    lines = ["", f"Ran {ran.total()} jobs: {', '.join(f'{name} {count}' for name, count in ran.most_common())}."]
+    if "report_page" in ran:
+        lines += [Path("results/headlines.txt").read_text(), "Open results/report.html."]
+    logger.info("\n".join(lines))
+
+
+onerror:
+    # A failed job's last line names its method and seed. The run went on, so that line has scrolled away.
+    logs = (Path(name) for job in workflow.scheduler.failed for name in job.log)
+    causes = [line for path in logs if path.is_file() for line in path.read_text().splitlines()[-1:]]
+    logger.error(
+        "\n".join(["", *sorted(causes)[:20], "All finished work is kept, and the same command goes on from it."])
+    )

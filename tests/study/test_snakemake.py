@@ -161,3 +161,16 @@ def test_the_results_of_the_first_release_stay_whole(tmp_path):
         assert (results / ("release-0.1.0" if len(path.parts) == 1 else "") / path).read_bytes() == content
     for path in pd.read_parquet(results / "release-0.1.0" / "files.parquet")["path"]:
         assert len(pd.read_parquet(tmp_path / path))
+
+
+@pytest.mark.skipif(not shutil.which("conda"), reason="conda is absent")
+def test_jobs_in_a_conda_environment(tmp_path, finished):
+    (tmp_path / "mine.py").write_text("import sys\ndef f(sample):\n    return '.snakemake/conda/' in sys.prefix\n")
+    lines = [*LINES, {"estimator": "mine:f", "behavior": "logged"}]
+    config = CONFIG | {"domains": {"singlepath": {"episodes": [20, 50], "estimators": lines}}}
+    run_study(tmp_path, SUMMARY, "--sdm", "conda", config=config)
+    rows = estimates(tmp_path)
+    own = rows["estimator"] == "mine:f"
+    assert set(rows.loc[own, "value"]) == {1}
+    assert list(rows.loc[~own, "value"]) == pytest.approx(list(estimates(finished)["value"]))
+    assert "Nothing to be done" in run_study(tmp_path, SUMMARY, "--sdm", "conda").stderr

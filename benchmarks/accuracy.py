@@ -6,7 +6,6 @@ Problems 0 to 99 are for development. Report figures from the later ones.
 
 import argparse
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -15,10 +14,9 @@ import pandas as pd
 from problems import KINDS, problem
 from threadpoolctl import threadpool_limits
 
+import reweigh
+from reweigh.episodes.streams import stream
 from reweigh.errors import NoEstimate
-from reweigh.method import Method
-from reweigh.recipe import Recipe
-from reweigh.streams import stream
 
 BASELINE_FIT = {"continuous_states": "logistic", "continuous_actions": "gaussian"}
 
@@ -28,25 +26,18 @@ def measure(name: tuple[str, int], trials: int, episodes: int) -> dict[str, Any]
     domain = problem(kind, number)
     truth = domain.truth(stream("truth", *name))["target"].value
     fit = BASELINE_FIT.get(kind, "counts")
-    auto, ris, weighted = (
-        Recipe(method.completed()[0].plan(), domain.gamma)
-        for method in (Method(), Method("is", fit), Method("wis", fit))
-    )
     errors, covered, direct = [], [], []
     for trial in range(trials):
-        log = replace(domain.generate(episodes, stream("log", *name, trial)), behavior_logprob=None)
+        log = domain.generate(episodes, stream("log", *name, trial)).having(behavior=None)
         try:
             with threadpool_limits(1):
-                found = auto.assess(auto.sample(log, log.targets[0], auto.propensities(log)))
-                sample = ris.sample(log, log.targets[0], ris.propensities(log))
+                found = reweigh.evaluate(log, gamma=domain.gamma)
+                rivals = [reweigh.evaluate(log, each, fit, domain.gamma, interval=False) for each in ("is", "wis")]
         except NoEstimate:
             continue
-        lower, upper = found.uncertain.interval()
-        errors.append(
-            [estimate.value - truth for estimate in (found.estimate, ris.estimate(sample), weighted.estimate(sample))]
-        )
-        covered.append(lower <= truth <= upper)
-        direct.append(found.estimate.chosen == "dm")
+        errors.append([result.value - truth for result in (found, *rivals)])
+        covered.append(found.lower <= truth <= found.upper)
+        direct.append(found.chosen == "dm")
     mse = np.mean(np.square(errors), axis=0)
     return {
         "kind": kind,

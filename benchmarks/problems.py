@@ -4,13 +4,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from reweigh.arrays import Floats
-from reweigh.domains.base import Domain, Truth, monte_carlo, numbered
+from reweigh.domains.base import Domain, Truth, monte_carlo
 from reweigh.domains.tabular import TabularDomain, softmax
-from reweigh.episodes import ActionTable, Column, Log, Normal, Target, gaussian_logprob
-from reweigh.layout import Layout
-from reweigh.sampler import Sampler
-from reweigh.streams import stream
+from reweigh.episodes.arrays import Floats
+from reweigh.episodes.columns import Column, numbered
+from reweigh.episodes.layout import Layout
+from reweigh.episodes.likelihoods import Likelihoods
+from reweigh.episodes.log import Log
+from reweigh.episodes.policies import ActionTable, Normal, Target, gaussian_logprob
+from reweigh.episodes.sampler import Sampler
+from reweigh.episodes.streams import stream
 
 KINDS = ("tabular", "aliased", "continuous_states", "continuous_actions")
 
@@ -117,12 +120,12 @@ class Continuous:
         if self.discrete:
             action = Column("action", actions.argmax(axis=1), np.arange(actions.shape[1]))
             ours, theirs = (np.log((softmax(logits) * actions).sum(axis=1)) for logits in (target, logger))
-            evaluated = Target("target", ours, ActionTable(softmax(target), np.arange(len(target))))
-            return replace(log, action=(action,), targets=(evaluated,), behavior_logprob=theirs)
+            evaluated = Target("target", Likelihoods(ours), ActionTable(softmax(target), np.arange(len(target))))
+            return replace(log, action=(action,), targets=(evaluated,), behavior=Likelihoods(theirs))
         std = np.full(target.shape, 0.6)
-        evaluated = Target("target", gaussian_logprob(actions, target, std), Normal(target, std))
+        evaluated = Target("target", Likelihoods(gaussian_logprob(actions, target, std)), Normal(target, std))
         theirs = gaussian_logprob(actions, logger, std)
-        return replace(log, action=numbered("action", actions), targets=(evaluated,), behavior_logprob=theirs)
+        return replace(log, action=numbered("action", actions), targets=(evaluated,), behavior=Likelihoods(theirs))
 
     def truth(self, rng: np.random.Generator) -> dict[str, Truth]:
         # The model-based estimates are precise, so the truth takes many episodes.

@@ -14,7 +14,7 @@ import pandas as pd
 from measuring import Table, run
 
 from reweigh.domains.tabular import softmax
-from reweigh.sampler import Sampler
+from reweigh.episodes.sampler import Sampler
 
 SIZES = (100, 100_000, 1_000_000, 10_000_000)
 COMMAND = [sys.executable, "-c", "import sys, reweigh.cli; sys.exit(reweigh.cli.main())", "evaluate"]

@@ -4,10 +4,12 @@ channels:
   - conda-forge
 dependencies:
   - python=3.11
+  - charset-normalizer>=3.3
   - gymnasium>=1.0
   - jinja2>=3.1
   - matplotlib-base>=3.8
   - numpy>=2.0
+  - openpyxl>=3.1
   - pandas>=2.2
   - psutil>=5.9
   - pyarrow>=18

@@ -9,18 +9,18 @@ import numpy as np
 import pandas as pd
 import yaml
 
-from reweigh.method import Method
-from reweigh.recipe import Recipe
+from reweigh.methods.method import Method
+from reweigh.methods.recipe import Recipe
 
 ROOT = Path(__file__).parent.parent
 
 
-def recipe(*settings, gamma=1.0, **more):
-    return Recipe(Method(*settings, **more).completed()[0].plan(), gamma)
+def recipe(*settings, gamma=1.0, simulator=None, **more):
+    return Recipe(Method(*settings, **more).completed()[0].plan(gamma), simulator)
 
 
 def sample_of(method, log):
-    return method.sample(log, log.targets[0], method.propensities(log))
+    return method.sample(log, method.propensities(log))
 
 
 def random_frame(seed, episodes=40, longest=6, states=3, actions=3):

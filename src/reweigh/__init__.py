@@ -7,11 +7,12 @@ from reweigh.errors import InputError, NoEstimate
 
 if TYPE_CHECKING:
     from reweigh.api import evaluate
+    from reweigh.logs import read_log
     from reweigh.results import Result
 
-__all__ = ["InputError", "NoEstimate", "Result", "evaluate"]
+__all__ = ["InputError", "NoEstimate", "Result", "evaluate", "read_log"]
 # Loaded on first use, so that `reweigh --help` and the workflow's planning do not wait for NumPy.
-_LAZY = {"evaluate": "reweigh.api", "Result": "reweigh.results"}
+_LAZY = {"evaluate": "reweigh.api", "read_log": "reweigh.logs", "Result": "reweigh.results"}
 
 
 def __getattr__(name: str) -> Any:

@@ -6,8 +6,8 @@ import os
 import sys
 from collections.abc import Sequence
 
-from reweigh import catalog
 from reweigh.errors import InputError, NoEstimate
+from reweigh.methods import registry
 
 BAD_INPUT, NO_ESTIMATE, INTERRUPTED = 2, 3, 130
 
@@ -32,8 +32,8 @@ def parser() -> argparse.ArgumentParser:
     )
     add = evaluate.add_argument
     add("log", help="CSV, TSV, JSON Lines, xlsx, parquet (a file or a folder), or minari:ID")
-    add("--estimator", default="auto", metavar="NAME", help=", ".join(catalog.ESTIMATORS))
-    add("--behavior", default="auto", metavar="NAME", help=", ".join(catalog.BEHAVIORS))
+    add("--estimator", default="auto", metavar="NAME", help=", ".join(registry.names("estimator")))
+    add("--behavior", default="auto", metavar="NAME", help=", ".join(registry.names("behavior")))
     add("--history", type=int, metavar="N", help="earlier steps that the behavior model sees")
     add(
         "--degree",
@@ -49,7 +49,7 @@ def parser() -> argparse.ArgumentParser:
         help="a table of state, action, prob, or column:NAME; may repeat",
     )
     add("--column", action="extend", nargs="+", default=[], metavar="OURS=YOURS", help="such as reward=click")
-    add("--value-model", metavar="NAME", help="for dm, dr and wdr: " + ", ".join(catalog.VALUE_MODELS))
+    add("--value-model", metavar="NAME", help="for dm, dr and wdr: " + ", ".join(registry.names("value_model")))
     add("--clip", type=float, metavar="W", help="the largest weight allowed")
     add("--hidden-layers", type=int, metavar="N", help="for mlp: 0 to 3 (default 1)")
     add("--stopping", metavar="RULE", help="for mlp: converged (default) or validation")

@@ -12,7 +12,7 @@ from support import ROOT, estimates, random_frame, recipe, run_study, sample_of,
 
 import reweigh
 from reweigh.domains.gridworld import gridworld
-from reweigh.streams import stream
+from reweigh.episodes.streams import stream
 
 SUMMARY = "results/summary.parquet"
 COUNTS = {"estimator": "is", "behavior": ["logged", "counts"]}
@@ -142,7 +142,11 @@ def test_our_own_code_and_library_versions(tmp_path):
 
     made_by(tmp_path, config=study(seeds=2), env=environment)
     assert made_after("reweigh/report/style.py", "BLUE = 'b'\n") == set()
-    assert made_after("reweigh/catalog.py", "ADDED = 1\n") == made_after("reweigh/weights.py", "# Why.\n") == set()
+    assert (
+        made_after("reweigh/methods/registry.py", "ADDED = 1\n")
+        == made_after("reweigh/episodes/weights.py", "# Why.\n")
+        == set()
+    )
     assert made_after("reweigh/behavior/counts.py", "CHANGED = 1\n") == {"fits", "estimates"}
     newer = "Metadata-Version: 2.1\nName: numpy\nVersion: 99.0\n"
     assert made_after("numpy-99.0.dist-info/METADATA", newer) == {"data", "distinct", "truth", "fits", "estimates"}

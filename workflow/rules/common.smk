@@ -39,11 +39,11 @@ with_prefix = workflow.modifier.path_modifier.modify
 
 # glibc would hand every large array's memory back to the system, and fault it in again for the next.
 TUNING = f"MALLOC_TOP_PAD_={128 << 20} MALLOC_MMAP_THRESHOLD_={32 << 20}"
-# With exec, a job is Snakemake's own child, and can tell when Snakemake has been killed.
-PYTHON = f"{TUNING} exec {shlex.quote(sys.executable)} -P"
+# With exec, a job is the child of the Snakemake on its own machine, and can tell when that has been killed.
+PYTHON = f"JOB_PARENT=$PPID {TUNING} exec {shlex.quote(sys.executable)} -P"
 if CONDA:
     # The conda environment supplies every library but Reweigh itself.
-    PYTHON = f"{TUNING} PYTHONPATH={shlex.quote(str(library_alone()))} exec python -P"
+    PYTHON = f"JOB_PARENT=$PPID {TUNING} PYTHONPATH={shlex.quote(str(library_alone()))} exec python -P"
 
 sys.path.append(str(Path.cwd()))
 try:

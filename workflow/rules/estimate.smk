@@ -1,8 +1,8 @@
 rule estimate:
     """One method, such as wis-counts-h1, for each target, each sample size and each seed of a block."""
     input:
-        episodes=lambda w: expand(DISTINCT if merged(w) else DATA, batch=estimated_batch(w), **w),
-        fit=lambda w: expand(FITS, fit=study.line(w).fit_name, **w) if study.line(w).fitted else [],
+        episodes=lambda w: expand(DISTINCT if merged(w) else DATA, batch=study.line(w).estimator.batch, **w),
+        fit=lambda w: expand(FITS, fit=study.line(w).fit_name, **w) if study.line(w).behavior.fitted else [],
         changed=changed(ESTIMATES, estimate_settings),
     output:
         ESTIMATES,

@@ -15,12 +15,8 @@ def merged(wildcards):
 
 def fitted_batches(wildcards):
     line = study.line(wildcards)
-    validated = line.method.behavior == "mlp" and study.domain(wildcards).kind.simulated
+    validated = line.behavior.validated and study.domain(wildcards).kind.simulated
     return ["logged"] + ["second"] * (line.fit_on != "same") + ["validation"] * validated
-
-
-def estimated_batch(wildcards):
-    return "on_policy" if study.line(wildcards).method.estimator == "on_policy" else "logged"
 
 
 def of_every_block(pattern, wanted=lambda line: True):
@@ -105,6 +101,6 @@ def block(wildcards):
     """
     if wildcards.get("method") and study.line(wildcards).plugged_in:
         return None
-    if wildcards.get("fit") and study.line(wildcards).method.behavior in study.line(wildcards).plugged_in:
+    if wildcards.get("fit") and study.line(wildcards).behavior.plugged_in:
         return None
     return f"{wildcards.domain}-{wildcards.seeds}"

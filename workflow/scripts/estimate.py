@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from reweigh.errors import InputError
-from reweigh.recipe import Recipe
+from reweigh.methods.plan import Plan
+from reweigh.methods.recipe import Recipe
 from reweigh.study import store
 from reweigh.study.datasets import read_seed
 from reweigh.study.estimating import BLANK, estimate
 from reweigh.study.jobs import Job, run
 from reweigh.study.simulating import build_domain
+from reweigh.tables.arrow import to_arrow
 
 FIT_COLUMNS = ("parameter", "column", "value", "prob", "logprob")
 
@@ -25,22 +26,19 @@ def stored_fits(file: store.Stored, seed: int) -> list[Any]:
 def estimate_block(job: Job, output: Path) -> None:
     (episodes,), fit_files, settings = job.open("episodes"), job.open("fit"), job.settings
     with job.on_seed(job.seeds[0]):
-        recipe = Recipe(settings["plan"], settings["arguments"].get("gamma", 1.0))
-    domain = build_domain(job) if settings["columns"]["estimator"] == "reg" else None
+        recipe = Recipe(Plan(**settings["plan"]), build_domain(job) if settings["needs_transitions"] else None)
     rows = []
     for seed in job.seeds:
         with job.on_seed(seed):
             batch = read_seed(episodes, seed, distributions=not settings["weights_only"])
-            if refusal := settings["refusals"][batch.log.discrete]:
-                raise InputError(refusal)
             fits = stored_fits(fit_files[0], seed) if fit_files else [None] * len(settings["sizes"])
             for size, fit in zip(settings["sizes"], fits, strict=True):
-                found = estimate(settings, recipe, batch, size, fit, domain)
+                found = estimate(settings, recipe, batch, size, fit)
                 rows += [row | {"seed": seed, "method": settings["name"]} for row in found]
 
     columns = {name: [row[name] for row in rows] for name in ("seed", "episodes", "method", "target", *BLANK)}
     arrays = {
-        name: np.array(values, float) if isinstance(BLANK.get(name), float) else store.array(values)
+        name: np.array(values, float) if isinstance(BLANK.get(name), float) else to_arrow(values)
         for name, values in columns.items()
     }
     results = {"results": [row["result"] for row in rows if "result" in row]}

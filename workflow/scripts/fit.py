@@ -5,7 +5,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from reweigh.errors import InputError, NoEstimate
+from reweigh.errors import NoEstimate
+from reweigh.methods.plan import Plan
+from reweigh.methods.recipe import Recipe
 from reweigh.study import store
 from reweigh.study.datasets import read_seed
 from reweigh.study.fitting import fit
@@ -14,20 +16,19 @@ from reweigh.study.jobs import Job, run
 
 def fit_block(job: Job, output: Path) -> None:
     files, settings = job.open("episodes"), job.settings
-    outcomes = settings["behavior_name"] not in ("counts", "gaussian")
+    with job.on_seed(job.seeds[0]):
+        recipe = Recipe(Plan(**settings["plan"]))
     # For each seed and size, where the fit's rows start and stop, or why there is no fit.
     spans: dict[int, list[tuple[int, int] | str]] = {seed: [] for seed in job.seeds}
 
     def rows(seed: int) -> Any:
         with job.on_seed(seed):
-            batches = {file.metadata["batch"]: read_seed(file, seed, outcomes=outcomes) for file in files}
-            if refusal := settings["refusals"][batches["logged"].log.discrete]:
-                raise InputError(refusal)
+            batches = {file.metadata["batch"]: read_seed(file, seed, outcomes=settings["outcomes"]) for file in files}
             parts: list[Any] = []
             for size in settings["sizes"]:
                 try:
                     start = sum(map(len, parts))
-                    parts.append(fit(settings, batches, size, seed))
+                    parts.append(fit(settings, recipe, batches, size, seed))
                     spans[seed].append((start, start + len(parts[-1])))
                 except NoEstimate as reason:
                     spans[seed].append(str(reason))
@@ -35,7 +36,8 @@ def fit_block(job: Job, output: Path) -> None:
                 raise NoEstimate(spans[seed][-1])
             return pa.concat_tables(parts)
 
-    store.write(output, map(rows, job.seeds), lambda: job.provenance("fits", settings["content"]) | {"rows": spans})
+    content = str(recipe.plan.behavior_name).rpartition(":")[2]
+    store.write(output, map(rows, job.seeds), lambda: job.provenance("fits", content) | {"rows": spans})
 
 
 run(fit_block)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from reweigh.streams import stream
+from reweigh.episodes.streams import stream
 from reweigh.study import datasets, store
 from reweigh.study.jobs import Job, run
 from reweigh.study.simulating import build_domain

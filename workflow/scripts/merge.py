@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from reweigh.resampling import merge_duplicates
+from reweigh.episodes.resampling import merge_duplicates
 from reweigh.study import datasets, store
 from reweigh.study.jobs import Job, run
 

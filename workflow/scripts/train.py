@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from reweigh.behavior.base import Matrix
-from reweigh.plugins import load
-from reweigh.streams import stream
+from reweigh.episodes.streams import stream
+from reweigh.methods.plugins import load
 from reweigh.study import store
 from reweigh.study.fits import matrix_rows
 from reweigh.study.jobs import Job, run

@@ -4,16 +4,17 @@ from pathlib import Path
 
 import numpy as np
 
-from reweigh.streams import stream
+from reweigh.episodes.streams import stream
 from reweigh.study import store
 from reweigh.study.jobs import Job, run
 from reweigh.study.simulating import build_domain
+from reweigh.tables.arrow import to_arrow
 
 
 def truth(job: Job, output: Path) -> None:
     truths = build_domain(job).truth(stream(job.settings["domain"], "truth"))
     columns = dict(zip(("truth", "truth_error", "kl"), np.array(list(truths.values())).T, strict=True))
-    rows = store.table({"target": store.array(list(truths)), **columns})
+    rows = store.table({"target": to_arrow(list(truths)), **columns})
     store.write(output, [rows], lambda: job.provenance("truth", "truth"))
 
 

@@ -1,27 +1,18 @@
-"""What a behavior model offers. Only `fit` and `logprob` are required. It may add:
-
-- `influence(log, gradient)`: how Σ gradient × logprob moves with the log of each episode's multiplicity in the
-  fit. This spares the interval a bootstrap.
-- `claims(log)`, from which its calibration is measured.
-- `parameters(log)` and `restore(parameters)`, so that the study stores these and not each row's probability.
-"""
+"""What a behavior model offers. Only `BehaviorModel` is required, and each further protocol adds one ability."""
 
 from collections.abc import Sequence
 from statistics import NormalDist
-from typing import NamedTuple, Protocol, Self
+from typing import NamedTuple, Protocol, Self, runtime_checkable
 
 import numpy as np
 
-from reweigh.arrays import Bools, Floats, Ints
-from reweigh.episodes import Log
-from reweigh.features import Encoder, Feature
-from reweigh.streams import stream
-
-# Iterative fits see at most this many numbers, and this many rows, drawn at random.
-MOST_CELLS = 2e7
-MOST_ROWS = 500_000
+from reweigh.episodes.arrays import Bools, Floats
+from reweigh.episodes.columns import Column
+from reweigh.episodes.log import Log
+from reweigh.learners.features import Encoder, Feature
 
 
+@runtime_checkable
 class BehaviorModel(Protocol):
     """A conditional distribution of actions. The constructor takes `history`, and only stores settings."""
 
@@ -39,12 +30,12 @@ class Claims(NamedTuple):
 
 
 def top_claims(probs: Floats, log: Log) -> Claims:
-    """That the likeliest action is taken."""
+    """Return, for each row, the claim that the action which the model finds likeliest is the one taken."""
     return Claims(probs.max(axis=1), probs.argmax(axis=1) == log.action[0].values)
 
 
 def gaussian_claims(z: Floats) -> Claims:
-    """That a standardised residual lies in the central 25%, 55% and 95%."""
+    """Return, for each standardised residual, the claims that it lies in the central 25%, 55% and 95%."""
     levels = np.array([0.25, 0.55, 0.95])
     bounds = np.array([NormalDist().inv_cdf(0.5 + level / 2) for level in levels])
     return Claims(np.tile(levels, z.size), (np.abs(z).reshape(-1, 1) < bounds).ravel())
@@ -58,6 +49,40 @@ class Matrix(NamedTuple):
     outputs: Sequence[str] = ()
 
 
+@runtime_checkable
+class Differentiable(Protocol):
+    """A model whose interval needs no bootstrap."""
+
+    def influence(self, log: Log, gradient: Floats) -> Floats:
+        """Return how Σ gradient × logprob moves with the log of each episode's frequency weight in the fit."""
+
+
+@runtime_checkable
+class Calibrated(Protocol):
+    """A model whose calibration can be measured."""
+
+    def claims(self, log: Log) -> Claims: ...
+
+
+@runtime_checkable
+class Parametric(Protocol):
+    """A model that the study stores by its parameters, and not by each row's probability."""
+
+    def parameters(self, log: Log) -> dict[str, Matrix]: ...
+
+    def restore(self, parameters: dict[str, Floats]) -> Self: ...
+
+
+@runtime_checkable
+class Tabular(Protocol):
+    """A model that the study stores as a table of the contexts and actions that occur."""
+
+    def table(self, log: Log) -> tuple[Column, Column, Floats]:
+        """Return the context, the action and the probability of each pair."""
+
+    def logprob_from(self, log: Log, probabilities: Floats) -> Floats: ...
+
+
 def encoder_matrix(encoder: Encoder, log: Log) -> Matrix:
     values = np.array(encoder.features, dtype=float).reshape(-1, len(Feature._fields))
     return Matrix(values, encoder.names(log), Feature._fields)
@@ -66,10 +91,3 @@ def encoder_matrix(encoder: Encoder, log: Log) -> Matrix:
 def restore_encoder(parameters: dict[str, Floats]) -> Encoder:
     rows = parameters["feature"].tolist() if "feature" in parameters else []
     return Encoder([Feature(int(a), int(b), int(c), int(d), centre, scale) for a, b, c, d, centre, scale in rows])
-
-
-def training_rows(log: Log, width: int) -> Ints:
-    most = int(min(MOST_ROWS, max(MOST_CELLS / max(width, 1), 10_000)))
-    if log.layout.rows <= most:
-        return np.arange(log.layout.rows)
-    return np.sort(stream("training rows").choice(log.layout.rows, most, replace=False, shuffle=False))

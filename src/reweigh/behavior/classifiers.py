@@ -8,10 +8,12 @@ from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 from sklearn.exceptions import ConvergenceWarning
 
-from reweigh.arrays import Floats, Ints
-from reweigh.behavior.base import Claims, top_claims, training_rows
-from reweigh.episodes import Log
-from reweigh.features import Encoder
+from reweigh.behavior.base import Claims, top_claims
+from reweigh.episodes.arrays import Floats, Ints
+from reweigh.episodes.log import Log
+from reweigh.errors import InputError
+from reweigh.learners.features import Encoder
+from reweigh.learners.folds import training_rows
 
 
 class Classifier:
@@ -23,6 +25,10 @@ class Classifier:
         self.degree = degree
 
     def fit(self, log: Log) -> Self:
+        if not (log.discrete and hasattr(self.classifier, "predict_proba")):
+            raise InputError(
+                "A scikit-learn behavior model must be a classifier with predict_proba, for discrete actions."
+            )
         self.encoder = Encoder.of(log, self.history, self.degree)
         rows = self.fitted_rows(log)
         actions = log.action[0].values[rows]

@@ -4,19 +4,13 @@ from typing import Self
 
 import numpy as np
 
-from reweigh.arrays import Floats
 from reweigh.behavior.base import Claims, Matrix, encoder_matrix, gaussian_claims, restore_encoder
-from reweigh.episodes import Log, gaussian_logprob
+from reweigh.episodes.arrays import Floats
+from reweigh.episodes.log import Log
+from reweigh.episodes.policies import gaussian_logprob
 from reweigh.errors import NoEstimate
-from reweigh.features import Encoder
-
-
-def pseudo_inverse(gram: Floats) -> Floats:
-    """Features may be collinear, as a column's indicators are with the intercept."""
-    scale = np.sqrt(np.diag(gram))
-    scale[scale == 0] = 1.0
-    outer = np.outer(scale, scale)
-    return np.asarray(np.linalg.pinv(gram / outer, rcond=1e-11, hermitian=True) / outer)
+from reweigh.learners.features import Encoder
+from reweigh.learners.linear import pseudo_inverse
 
 
 class Gaussian:
@@ -50,7 +44,7 @@ class Gaussian:
         return self
 
     def residuals(self, log: Log) -> Floats:
-        """In units of σ."""
+        """Return each action's distance from its mean, in units of σ."""
         mean = np.hstack([self.coefficients.T @ x.T for _, x in self.encoder.chunks(log, intercept=True)]).T
         return np.asarray((log.action_matrix - mean) / self.std)
 

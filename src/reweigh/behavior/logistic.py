@@ -7,10 +7,10 @@ from scipy.sparse.linalg import LinearOperator, cg
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 
-from reweigh.arrays import Floats, Ints
 from reweigh.behavior.base import Matrix, encoder_matrix, restore_encoder
 from reweigh.behavior.classifiers import Classifier
-from reweigh.episodes import Log
+from reweigh.episodes.arrays import Floats, Ints
+from reweigh.episodes.log import Log
 
 
 class Logistic(Classifier):

@@ -6,23 +6,15 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from reweigh.arrays import Floats
-from reweigh.behavior.base import (
-    Claims,
-    Matrix,
-    encoder_matrix,
-    gaussian_claims,
-    restore_encoder,
-    top_claims,
-    training_rows,
-)
-from reweigh.behavior.training import Stopping, fit_network
-from reweigh.episodes import Log
+from reweigh.behavior.base import Claims, Matrix, encoder_matrix, gaussian_claims, restore_encoder, top_claims
+from reweigh.episodes.arrays import Floats
+from reweigh.episodes.log import Log
+from reweigh.episodes.streams import stream
 from reweigh.errors import NoEstimate
-from reweigh.features import Encoder
-from reweigh.network import FittedNetwork
-from reweigh.resampling import folds
-from reweigh.streams import stream
+from reweigh.learners.features import Encoder
+from reweigh.learners.folds import folds, shuffled_episodes, training_rows
+from reweigh.learners.network import FittedNetwork
+from reweigh.learners.training import Stopping, fit_network
 
 
 class Mlp:
@@ -42,7 +34,7 @@ class Mlp:
         if validation is None and self.stopping == "validation":
             if log.layout.episodes < 2:
                 raise NoEstimate("Validation stopping needs at least two episodes. Use the stopping rule 'converged'.")
-            held_out = folds(log, 5) == 0
+            held_out = folds(shuffled_episodes(log), 5) == 0
             log, validation = log.take(np.flatnonzero(~held_out)), log.take(np.flatnonzero(held_out))
         self.encoder = Encoder.of(log, self.history)
 
@@ -78,7 +70,7 @@ class Mlp:
         return np.concatenate([self.network.predict(x) for _, x in self.encoder.chunks(log, outputs=64)])
 
     def residuals(self, log: Log) -> Floats:
-        """Of continuous actions, in units of σ."""
+        """Return each continuous action's distance from its mean, in units of σ."""
         assert self.std is not None
         return np.asarray((log.action_matrix - self._predict(log)) / self.std)
 

@@ -5,8 +5,8 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from reweigh.arrays import Floats
-from reweigh.episodes import Column, Log
+from reweigh.episodes.arrays import Floats
+from reweigh.episodes.log import Log
 
 
 class Truth(NamedTuple):
@@ -24,10 +24,6 @@ class Domain(Protocol):
 
     def truth(self, rng: np.random.Generator) -> dict[str, Truth]:
         """Each target's value."""
-
-
-def numbered(name: str, matrix: Floats) -> tuple[Column, ...]:
-    return tuple(Column(f"{name}_{index}", values) for index, values in enumerate(matrix.T))
 
 
 def monte_carlo(batches: Iterable[Floats]) -> Truth:

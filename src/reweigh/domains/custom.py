@@ -9,12 +9,15 @@ import gymnasium
 import numpy as np
 from gymnasium.spaces import Box, Discrete, flatten
 
-from reweigh.arrays import Floats
-from reweigh.domains.base import Truth, monte_carlo, numbered
-from reweigh.episodes import ActionTable, Column, Log, Normal, Target, gaussian_logprob
+from reweigh.domains.base import Truth, monte_carlo
+from reweigh.episodes.arrays import Floats
+from reweigh.episodes.columns import Column, numbered
+from reweigh.episodes.layout import Layout
+from reweigh.episodes.likelihoods import Likelihoods
+from reweigh.episodes.log import Log
+from reweigh.episodes.policies import ActionTable, Normal, Target, gaussian_logprob
 from reweigh.errors import InputError
-from reweigh.layout import Layout
-from reweigh.plugins import load
+from reweigh.methods.plugins import load
 
 
 def make_environment(env: str, horizon: int | None, arguments: Mapping[str, Any]) -> gymnasium.Env[Any, Any]:
@@ -92,17 +95,17 @@ class CustomDomain:
             if actions.ndim == 1:
                 rows = np.arange(len(actions))
                 with np.errstate(divide="ignore"):
-                    policies.append(Target(name, np.log(told[rows, actions]), ActionTable(told, rows)))
+                    policies.append(Target(name, Likelihoods(np.log(told[rows, actions])), ActionTable(told, rows)))
             else:
                 mean, std = told.swapaxes(0, 1)
-                policies.append(Target(name, gaussian_logprob(actions, mean, std), Normal(mean, std)))
+                policies.append(Target(name, Likelihoods(gaussian_logprob(actions, mean, std)), Normal(mean, std)))
         return Log(
             Layout(np.array([len(run) for run, _ in runs])),
             _columns("state", states, self._environment.observation_space),
             _columns("action", actions, self._environment.action_space),
             rewards,
             tuple(policies[1:]),
-            policies[0].logprob,
+            policies[0].likelihoods,
             np.array([cut for _, cut in runs]),
         )
 

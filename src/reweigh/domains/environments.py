@@ -9,9 +9,9 @@ import gymnasium
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 
-from reweigh.arrays import Floats
 from reweigh.domains.lds import BOUND, LinearSystem
-from reweigh.plugins import load
+from reweigh.episodes.arrays import Floats
+from reweigh.methods.plugins import load
 
 
 class TabularEnv(gymnasium.Env[Any, Any]):

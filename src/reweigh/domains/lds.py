@@ -5,10 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from reweigh.arrays import Floats
-from reweigh.domains.base import Truth, monte_carlo, numbered
-from reweigh.episodes import Log, Normal, Target, gaussian_logprob
-from reweigh.layout import Layout
+from reweigh.domains.base import Truth, monte_carlo
+from reweigh.episodes.arrays import Floats
+from reweigh.episodes.columns import numbered
+from reweigh.episodes.layout import Layout
+from reweigh.episodes.likelihoods import Likelihoods
+from reweigh.episodes.log import Log
+from reweigh.episodes.policies import Normal, Target, gaussian_logprob
 
 # The policies' mean is [1, 1, 1, 1, x, x²] K.
 K = np.array(
@@ -72,8 +75,8 @@ class LinearSystem:
             numbered("state", states),
             numbered("action", actions),
             rewards[:, 0],
-            (Target("target", gaussian_logprob(actions, mean, target_std), distribution),),
-            gaussian_logprob(actions, mean, np.full(2, std)),
+            (Target("target", Likelihoods(gaussian_logprob(actions, mean, target_std)), distribution),),
+            Likelihoods(gaussian_logprob(actions, mean, np.full(2, std))),
             np.ones(episodes, bool),
         )
 

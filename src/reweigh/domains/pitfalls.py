@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from reweigh.arrays import Floats
 from reweigh.domains.tabular import TabularDomain
+from reweigh.episodes.arrays import Floats
 
 SHOWN, HIDDEN = np.divmod(np.arange(6), 2)
 

@@ -5,11 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
-from reweigh.arrays import Bools, Floats, Ints
 from reweigh.domains.base import Truth
-from reweigh.episodes import Column, Log, Target
-from reweigh.layout import Layout
-from reweigh.sampler import Sampler
+from reweigh.episodes.arrays import Bools, Floats, Ints
+from reweigh.episodes.columns import Column
+from reweigh.episodes.layout import Layout
+from reweigh.episodes.likelihoods import Likelihoods
+from reweigh.episodes.log import Log
+from reweigh.episodes.policies import Target
+from reweigh.episodes.sampler import Sampler
 
 
 @dataclass(frozen=True)
@@ -84,8 +87,8 @@ class TabularDomain:
             (Column("state", self.shown[state_of].astype(np.int32)[pair], np.arange(self.shown.max() + 1)),),
             (Column("action", action_of.astype(np.int32)[pair], np.arange(action_count)),),
             reward,
-            (Target("target", target_logs[pair]),),
-            acting_logs[pair],
+            (Target("target", Likelihoods(target_logs[pair])),),
+            Likelihoods(acting_logs[pair]),
             truncated,
         )
 

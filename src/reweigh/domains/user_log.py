@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from reweigh.episodes import Log
+from reweigh.episodes.log import Log
 from reweigh.logs.read import read_log
 
 

@@ -3,18 +3,21 @@
 from dataclasses import replace
 from functools import cache
 
+from reweigh.estimators.base import Estimate, Sample
 from reweigh.estimators.baselines import mean_of
-from reweigh.estimators.sample import Sample
-from reweigh.weights import Estimate
+from reweigh.estimators.per_decision import average_of_steps
 
 
 def direct(sample: Sample) -> Estimate:
     """`dm`: the model's value of the first states."""
     values = sample.values
     if values.direct is not None:
-        return values.direct()
+        own = values.direct()
+        return Estimate(
+            own.value, lambda: own.influence, unseen_variance=own.unseen_variance, guess=own.guess, rests_on_model=True
+        )
     # No influence: the error lies in the model's fit, which only refitting shows.
-    return Estimate(mean_of(values.v[sample.log.layout.starts], sample.log.copies).value)
+    return Estimate(mean_of(values.v[sample.log.layout.starts], sample.log.frequencies).value, rests_on_model=True)
 
 
 def ordinary(sample: Sample) -> Estimate:
@@ -29,14 +32,15 @@ def weighted(sample: Sample) -> Estimate:
 
 def _corrected(sample: Sample, *, normalise: bool) -> Estimate:
     """Regrouped by weight, the sum is V_0 + Σ_t γ^t W_t (R_t + γ V_{t+1} − Q_t)."""
-    weights = sample.held_out_weights
-    correction = weights.average_of_steps(sample.errors, sample.gamma, normalise=normalise)
-    start = mean_of(sample.values.v[sample.log.layout.starts], weights.copies)
+    values = sample.values
+    weights = sample.weights if values.frequencies is None else sample.weights.counting(values.frequencies)
+    correction = average_of_steps(weights, sample.td_errors(values.q, values.v), sample.gamma, normalise=normalise)
+    start = mean_of(values.v[sample.log.layout.starts], weights.frequencies)
     first, second = start.influence, correction.influence
     assert first is not None and second is not None
     influence = cache(lambda: first() + second())
     # Folds train each other's models, so that noise is shared between them, and counts twice.
-    share = sample.values.noise_share
+    share = values.noise_share
     shared = share * float(influence() @ influence()) if share else 0.0
     value = start.value + correction.value
     return replace(correction, value=value, influence=influence, normalised=True, unseen_variance=shared)

@@ -1,24 +1,34 @@
-"""Importance sampling of whole returns and of single rewards (Precup, Sutton and Singh 2000)."""
+"""Importance sampling of whole returns."""
 
-from reweigh.estimators.sample import Sample
-from reweigh.weights import Estimate
+from reweigh.episodes.arrays import Floats
+from reweigh.episodes.weights import Weights
+from reweigh.estimators.base import Estimate, Sample, centred, normaliser
 
 
 def ordinary(sample: Sample) -> Estimate:
     """`is`: the mean of W_last G."""
-    return sample.weights.average_of_episodes(sample.returns, normalise=False)
+    return _average(sample.weights, sample.returns, normalise=False)
 
 
 def weighted(sample: Sample) -> Estimate:
     """`wis`: Σ W_last G / Σ W_last."""
-    return sample.weights.average_of_episodes(sample.returns, normalise=True)
+    return _average(sample.weights, sample.returns, normalise=True)
 
 
-def per_decision(sample: Sample) -> Estimate:
-    """`pdis`: the mean of Σ_t γ^t W_t R_t."""
-    return sample.weights.average_of_steps(sample.log.reward, sample.gamma, normalise=False)
+def _average(weights: Weights, returns: Floats, *, normalise: bool) -> Estimate:
+    shares = (
+        weights.frequencies * weights.scaled_final[1] * normaliser(weights, weights.final_totals, normalise=normalise)
+    )
+    value = float(shares @ returns)
 
+    def gradient() -> Floats:
+        """Return the derivative by each episode's log W_last."""
+        return shares * (returns - value if normalise else returns)
 
-def weighted_per_decision(sample: Sample) -> Estimate:
-    """`wpdis`: `pdis` with W_t divided by its mean over episodes at each t."""
-    return sample.weights.average_of_steps(sample.log.reward, sample.gamma, normalise=True)
+    return Estimate(
+        value,
+        influence=lambda: centred(weights, gradient()),
+        sensitivity=lambda: weights.layout.spread(gradient() * weights.below_clip(weights.log_final_unclipped)),
+        normalised=normalise,
+        overlap=lambda any_weights: any_weights.final_totals.overlap(weights.episodes, 1.0),
+    )

@@ -2,30 +2,28 @@
 
 import numpy as np
 
-from reweigh.arrays import Floats
-from reweigh.contexts import cells
-from reweigh.estimators.sample import Sample
+from reweigh.episodes.arrays import Floats
+from reweigh.estimators.base import Estimate, Sample
 from reweigh.values.chain import Chain
-from reweigh.weights import Estimate
 
 
 def marginalised(sample: Sample) -> Estimate:
     """`mis`: Σ_t γ^t Σ_s d_t(s) mean(ρ R | s, t), where d_{t+1}(s′) = Σ_s d_t(s) mean(ρ 1[s′] | s, t)."""
     log, layout = sample.log, sample.log.layout
-    nodes = cells(log, by_step=True).contexts
+    nodes = log.contexts.cells(by_step=True).contexts
     visits = nodes.total()[nodes.codes]
     share = np.exp(sample.weights.log_ratio()) / visits
     moves = np.delete(np.arange(layout.rows), layout.lasts)
     chain = Chain(nodes.codes[moves], nodes.codes[moves + 1], share[moves], nodes.size, sample.gamma)
     starts = nodes.codes[layout.starts]
     value = chain.values(nodes.total(share * log.reward), layout.longest)[0, nodes.codes]
-    reach = chain.occupancy(np.bincount(starts, minlength=nodes.size) / len(starts), layout.longest)[0, nodes.codes]
-    gradient = reach * share * (log.reward + sample.gamma * layout.following(value))
+    occupancy = chain.occupancy(np.bincount(starts, minlength=nodes.size) / len(starts), layout.longest)[0, nodes.codes]
+    gradient = occupancy * share * (log.reward + sample.gamma * layout.following(value))
     estimate = float(value[layout.starts].mean())
 
     def influence() -> Floats:
         return np.asarray(
-            layout.total(gradient - reach * value / visits) + (value[layout.starts] - estimate) / len(starts)
+            layout.total(gradient - occupancy * value / visits) + (value[layout.starts] - estimate) / len(starts)
         )
 
-    return Estimate(estimate, influence, lambda: gradient, normalised=False)
+    return Estimate(estimate, influence, lambda: gradient, normalised=False, rests_on_model=True)

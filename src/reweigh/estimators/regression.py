@@ -2,20 +2,24 @@
 
 import numpy as np
 
-from reweigh.arrays import Groups, factorize, ratio
-from reweigh.contexts import cells
-from reweigh.estimators.sample import Sample
+from reweigh.episodes.arrays import Groups, Ints, factorize, ratio
+from reweigh.episodes.contexts import Contexts, once_per_log
+from reweigh.estimators.base import Sample
 
 
 def regression(sample: Sample) -> float:
     """`reg`: Σ over distinct logged sequences of their probability under π times their mean return."""
     log, layout = sample.log, sample.log.layout
-    if "sequences" not in log.derived:
-        kinds = factorize(cells(log, layout.longest).pairs.codes[layout.lasts])
-        log.derived["sequences"] = kinds, sample.domain.transition_logprob(log)
-    sequences: Groups
-    sequences, transition_logprob = log.derived["sequences"]
-    copies = np.ones(layout.episodes) if log.copies is None else log.copies
-    probability = np.exp(layout.total(sample.target.logprob + transition_logprob))
-    mean_returns = ratio(sequences.total(copies * sample.returns), sequences.total(copies))
-    return float(probability[sequences.first()] @ mean_returns)
+    assert sample.simulator is not None
+    sequences, examples = _sequences(log.contexts)
+    frequencies = np.ones(layout.episodes) if log.frequencies is None else log.frequencies
+    probability = np.exp(layout.total(sample.target.logprob + sample.simulator.transition_logprob(log)))
+    mean_returns = ratio(sequences.total(frequencies * sample.returns), sequences.total(frequencies))
+    return float(probability[examples] @ mean_returns)
+
+
+@once_per_log
+def _sequences(contexts: Contexts) -> tuple[Groups, Ints]:
+    """Return the episodes grouped by all their states and actions, and one episode of each group."""
+    sequences = factorize(contexts.cells(contexts.layout.longest).pairs.codes[contexts.layout.lasts])
+    return sequences, sequences.first()

@@ -8,11 +8,13 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from reweigh.arrays import Ints
-from reweigh.episodes import Column
-from reweigh.logs import labels, limits, numerals
-from reweigh.logs.buffers import Arrow, is_text, matches, take
-from reweigh.logs.sheet import Field
+from reweigh.episodes.arrays import Ints
+from reweigh.episodes.columns import Column
+from reweigh.logs import labels
+from reweigh.tables import limits, numerals
+from reweigh.tables.arrow import Arrow, is_text, take
+from reweigh.tables.numerals import matches
+from reweigh.tables.sheet import Field
 
 # More distinct values than this are a measurement, not a list of levels.
 FEW_LEVELS = 32

@@ -1,13 +1,13 @@
 """Which of a table's columns play which part."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from difflib import SequenceMatcher, get_close_matches
 from fnmatch import fnmatchcase
 
+from reweigh.episodes.columns import natural_order
 from reweigh.errors import InputError, suggestion
-from reweigh.logs.sheet import Sheet, quoted
+from reweigh.tables.sheet import Sheet, quoted, squashed
 
 ColumnMap = Mapping[str, str | Sequence[str] | None]
 
@@ -31,12 +31,6 @@ _OTHER_NAMES = {
 }
 _OTHER_SCALE = dict([BEHAVIOR, BEHAVIOR[::-1], TARGET[:2], TARGET[1::-1]])
 _ORDINARY_WORDS = {"stage", "slate", "stake", "stale", "stats", "section", "auction"}
-
-
-def squashed(name: str) -> str:
-    """A header without letter case, spaces, punctuation between words, or the British u."""
-    text = unicodedata.normalize("NFKC", name).casefold()
-    return re.sub(r"[\s_\-\ufeff\u200b]+", "", text).replace("behaviour", "behavior")
 
 
 def listed(names: Iterable[str]) -> str:
@@ -109,7 +103,7 @@ class Headers:
         found = [at for at in self.free() if fnmatchcase(self.names[at].lower(), pattern.strip().lower())]
         for position in found:
             self.named(self.names[position])
-        return sorted(found, key=lambda at: re.sub(r"\d+", lambda digits: digits[0].zfill(20), self.keys[at]))
+        return sorted(found, key=lambda at: natural_order(self.keys[at]))
 
     def missing(self, name: str, cure: str) -> InputError:
         """`cure` has `{}` where the nearest column's name belongs."""

@@ -12,11 +12,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from reweigh.arrays import Groups, Ints, cross, factorize
-from reweigh.episodes import Column
-from reweigh.logs import numerals
-from reweigh.logs.buffers import Arrow, matches, take, to_numpy
-from reweigh.logs.sheet import Field, quoted
+from reweigh.episodes.arrays import Groups, Ints, cross, factorize
+from reweigh.episodes.columns import Column
+from reweigh.tables import numerals
+from reweigh.tables.arrow import Arrow, take, to_numpy
+from reweigh.tables.numerals import matches
+from reweigh.tables.sheet import Field, quoted
 
 Labels = NDArray[Any]
 JOINER = "|"

@@ -6,11 +6,13 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow.compute as pc
 
-from reweigh.arrays import Bools, Groups, Ints, factorize
-from reweigh.layout import Layout
-from reweigh.logs import labels, numerals
-from reweigh.logs.buffers import Arrow, is_text, to_numpy
-from reweigh.logs.sheet import Field
+from reweigh.episodes.arrays import Bools, Groups, Ints, factorize
+from reweigh.episodes.layout import Layout
+from reweigh.logs import labels
+from reweigh.tables import numerals
+from reweigh.tables.arrow import Arrow, is_text, to_numpy
+from reweigh.tables.numerals import matches
+from reweigh.tables.sheet import Field
 
 # Rows whose temporary arrays stay in the processor's cache.
 _BLOCK = 2**15
@@ -70,6 +72,8 @@ def _episode_numbers(episode: Field) -> Groups:
         ascending = (values[1:] > values[:-1]).all()
         return Groups(np.arange(len(values)), len(values)) if ascending else factorize(values)
     codes, spellings = numerals.encode(episode)
+    rounded = matches(spellings, r"-?\d\.\d+e\+?\d+")
+    episode.refuse(rounded[codes], "is a long number that a spreadsheet has rounded. Store such labels as text.")
     whole = labels.spelled_integers(spellings)
     ranks = labels.ranked(spellings)[0] if whole is None else factorize(whole).codes
     return Groups(ranks[codes], int(ranks.max()) + 1)

@@ -5,11 +5,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from reweigh.arrays import Floats, Ints
-from reweigh.episodes import ActionTable, Column, Normal, Target, gaussian_logprob
+from reweigh.episodes.arrays import Floats, Ints
+from reweigh.episodes.columns import Column
+from reweigh.episodes.likelihoods import Likelihoods
+from reweigh.episodes.policies import ActionTable, Normal, Target, gaussian_logprob
 from reweigh.errors import InputError
-from reweigh.logs import labels, limits, probabilities
-from reweigh.logs.sheet import Field, quoted
+from reweigh.logs import labels, probabilities
+from reweigh.tables import limits
+from reweigh.tables.sheet import Field, quoted
 
 
 @dataclass(frozen=True)
@@ -69,7 +72,7 @@ def discrete_targets(policies: Mapping[str, Policy], action: Column, cells: Fiel
                 logprob = np.log(table.probs)[table.index, action.values]
             else:
                 logprob = np.log(table.probs[table.index, action.values])
-        targets.append(_target(name, policy, Target(name, logprob, table), discrete=True))
+        targets.append(_target(name, policy, Target(name, Likelihoods(logprob), table), discrete=True))
     return action, targets
 
 
@@ -97,13 +100,13 @@ def continuous_targets(policies: Mapping[str, Policy], action: Sequence[Column])
         if isinstance(normal := policy.distribution, Normal):
             matrix = np.array([column.values for column in action]).T
             with np.errstate(over="ignore"):
-                full = Target(name, gaussian_logprob(matrix, normal.mean, normal.std), normal)
+                full = Target(name, Likelihoods(gaussian_logprob(matrix, normal.mean, normal.std)), normal)
         targets.append(_target(name, policy, full, discrete=False))
     return targets
 
 
 def _target(name: str, policy: Policy, full: Target | None = None, *, discrete: bool) -> Target:
-    stated = probabilities.logged_logprob(policy.logged, "target", discrete=discrete)
+    stated = probabilities.logged_likelihoods(policy.logged, "target", discrete=discrete)
     if full is None:
         assert stated is not None
         return Target(name, stated)
@@ -112,6 +115,6 @@ def _target(name: str, policy: Policy, full: Target | None = None, *, discrete: 
         rounding = policy.distribution.rounding if isinstance(policy.distribution, Choices) else 0.0
         column = next(iter(policy.logged.values()))
         probabilities.require_agreement(
-            column, stated, full.logprob, policy.source, 0.01 if discrete else 0.1, rounding
+            column, stated.logs, full.logprob, policy.source, 0.01 if discrete else 0.1, rounding
         )
     return full

@@ -4,11 +4,11 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from reweigh.arrays import Floats, Ints
+from reweigh.episodes.arrays import Floats, Ints
+from reweigh.episodes.likelihoods import Likelihoods
 from reweigh.errors import InputError
-from reweigh.logarithms import logarithms
-from reweigh.logs import numerals
-from reweigh.logs.sheet import Field
+from reweigh.tables import numerals
+from reweigh.tables.sheet import Field
 
 # What single-precision arithmetic may add to a probability of 1.
 NOISE = 1e-6
@@ -17,10 +17,10 @@ _LEAST_SLACK, _MOST_SLACK = 0.002, 0.05
 _BLOCK = 2**15
 
 
-def logged_logprob(fields: Mapping[str, Field], policy: str, *, discrete: bool) -> Floats | None:
-    """The log of `<policy>_prob`, or `<policy>_logprob`, which must agree if there are both."""
+def logged_likelihoods(fields: Mapping[str, Field], policy: str, *, discrete: bool) -> Likelihoods | None:
+    """Return `<policy>_prob`, or `<policy>_logprob`, which must agree if there are both."""
     plain, logged = fields.get(f"{policy}_prob"), fields.get(f"{policy}_logprob")
-    from_plain = None if plain is None else log_of(plain, policy, discrete=discrete)
+    from_plain = None if plain is None else _plain(plain, policy, discrete=discrete)
     if logged is None:
         return from_plain
     logprob = numerals.floats(logged, allow_minus_infinity=policy == "target")
@@ -32,18 +32,18 @@ def logged_logprob(fields: Mapping[str, Field], policy: str, *, discrete: bool) 
         )
         logprob = np.minimum(logprob, 0)
     if plain is not None and from_plain is not None:
-        require_agreement(plain, from_plain, logprob, f"column '{logged.name}'", rounding_error(logprob))
-    return logprob
+        require_agreement(plain, from_plain.logs, logprob, f"column '{logged.name}'", rounding_error(logprob))
+    return Likelihoods(logprob)
 
 
-def log_of(column: Field, policy: str, *, discrete: bool) -> Floats:
-    """The log of the logged actions' probabilities or densities. Only a target's may be 0."""
+def _plain(column: Field, policy: str, *, discrete: bool) -> Likelihoods:
+    """Return the logged actions' probabilities or densities. Only a target's may be 0."""
     values = numerals.unchecked(column).astype(np.float64, copy=False)
     floor, ceiling = 0.0 if policy == "target" else 5e-324, 1.0 if discrete else np.finfo(float).max
     # In blocks, so that the column is fetched from memory once.
     blocks = (values[at : at + _BLOCK] for at in range(0, len(values), _BLOCK))
     if all(floor <= block.min() and block.max() <= ceiling for block in blocks):
-        return logarithms(values)
+        return Likelihoods(values, plain=True)
     numerals.floats(column)
     column.refuse(
         values < 0,
@@ -60,7 +60,7 @@ def log_of(column: Field, policy: str, *, discrete: bool) -> Floats:
         "is above 1, so it is no probability of a discrete action. Divide percentages by 100. "
         "If it is a density, declare the action continuous with the columns target_mean and target_std.",
     )
-    return logarithms(np.minimum(values, 1))
+    return Likelihoods(np.minimum(values, 1), plain=True)
 
 
 def shares(column: Field) -> Floats:

@@ -7,21 +7,25 @@ from pathlib import Path
 
 import numpy as np
 
-from reweigh.arrays import Ints
-from reweigh.episodes import ActionTable, Column, Log, Normal, Target
+from reweigh.episodes.arrays import Ints
+from reweigh.episodes.columns import Column
+from reweigh.episodes.log import Log
+from reweigh.episodes.policies import ActionTable, Normal, Target
 from reweigh.errors import InputError
-from reweigh.logs import features, labels, limits, numerals, ordering, probabilities
+from reweigh.logs import features, labels, ordering, probabilities
+from reweigh.logs.forms import Source, Targets
 from reweigh.logs.headers import ROLES, VECTORS, ColumnMap, Headers, assign_roles, checked_mapping
 from reweigh.logs.policies import Choices, Policy, continuous_targets, discrete_targets
-from reweigh.logs.sheet import Field, Sheet
-from reweigh.logs.sources import is_table, open_sheet
 from reweigh.logs.target_columns import from_columns, require_target
 from reweigh.logs.target_table import from_table
+from reweigh.tables import limits, numerals
+from reweigh.tables.sheet import Field, Sheet
+from reweigh.tables.sources import is_table, open_sheet
 
 COLUMN_PREFIX = "column:"
 
 
-def read_log(source: object, *, column: ColumnMap | None = None, target: object = None) -> Log:
+def read_log(source: Source, *, column: ColumnMap | None = None, target: Targets = None) -> Log:
     """Read and check a log, or raise `InputError`. docs/logs.md describes all three arguments.
 
     source: a path, "minari:<id>", a pandas DataFrame, a PyArrow Table or a MinariDataset.
@@ -42,7 +46,7 @@ def read_log(source: object, *, column: ColumnMap | None = None, target: object 
     state = features.read_state(fields.get("state", ()), lone=lone_state)
     policies = {name: _policy(name, form, fields, state) for name, form in targets.items()}
     action, evaluated = _actions_and_targets(fields, policies, sheet.continuous)
-    behavior = probabilities.logged_logprob(single, "behavior", discrete=action[0].labels is not None)
+    behavior = probabilities.logged_likelihoods(single, "behavior", discrete=action[0].labels is not None)
     log = Log(order.layout, state, action, reward, tuple(evaluated), behavior, truncated)
     return log if order.rows is None else _reordered(log, order.rows)
 
@@ -162,5 +166,5 @@ def _reordered(log: Log, rows: Ints) -> Log:
         action=tuple(column.take(rows) for column in log.action),
         reward=log.reward[rows],
         targets=tuple(targets),
-        behavior_logprob=None if log.behavior_logprob is None else log.behavior_logprob[rows],
+        behavior=log.behavior and log.behavior.take(rows),
     )

@@ -4,12 +4,13 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from reweigh.episodes import Normal
+from reweigh.episodes.policies import Normal
 from reweigh.errors import InputError
-from reweigh.logs import labels, limits, numerals, probabilities
+from reweigh.logs import labels, probabilities
 from reweigh.logs.headers import PER_ACTION, Headers, listed
 from reweigh.logs.policies import Choices, Policy
-from reweigh.logs.sheet import Field
+from reweigh.tables import limits, numerals
+from reweigh.tables.sheet import Field
 
 
 def require_target(headers: Headers, roles: Mapping[str, object]) -> None:

@@ -6,13 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from reweigh.arrays import Bools, Floats, Ints, cross
-from reweigh.episodes import Column, Normal
+from reweigh.episodes.arrays import Bools, Floats, Ints, cross
+from reweigh.episodes.columns import Column
+from reweigh.episodes.policies import Normal
 from reweigh.errors import InputError
-from reweigh.logs import labels, limits, probabilities
-from reweigh.logs.headers import listed, squashed
+from reweigh.logs import labels, probabilities
+from reweigh.logs.headers import listed
 from reweigh.logs.policies import Choices, Policy
-from reweigh.logs.sheet import Field
+from reweigh.tables import limits
+from reweigh.tables.sheet import Field, squashed
 
 
 def from_model(model: Any, name: str, state: Sequence[Column], action: Sequence[Field]) -> Policy:

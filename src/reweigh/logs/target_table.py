@@ -4,14 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from reweigh.arrays import Groups, Ints, cross, factorize
-from reweigh.episodes import Column
+from reweigh.episodes.arrays import Groups, Ints, cross, factorize
+from reweigh.episodes.columns import Column
 from reweigh.errors import InputError
-from reweigh.logs import labels, limits, probabilities
+from reweigh.logs import labels, probabilities
 from reweigh.logs.headers import Headers, listed
 from reweigh.logs.policies import Choices, Policy
-from reweigh.logs.sheet import Field, Sheet
-from reweigh.logs.sources import open_sheet
+from reweigh.tables import limits
+from reweigh.tables.sheet import Field, Sheet
+from reweigh.tables.sources import open_sheet
 
 _PROB_NAMES = ("prob", "probability", "target_prob")
 

@@ -1,0 +1,1 @@
+"""Results in the terminal, as pages and as figures."""

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from reweigh.arrays import Floats
+from reweigh.episodes.arrays import Floats
+from reweigh.episodes.streams import stream
 from reweigh.report.style import title
-from reweigh.streams import stream
 
 FEWEST_SEEDS = 10
 PAPER_ESTIMATORS = ("is", "wis", "pdis", "dr", "wdr")

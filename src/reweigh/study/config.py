@@ -11,11 +11,11 @@ from pydantic import BaseModel, ValidationError
 
 from reweigh.domains import registry
 from reweigh.errors import InputError, suggestion
-from reweigh.logs.files import locate
-from reweigh.plugins import check_exists
+from reweigh.methods.plugins import check_exists
 from reweigh.study import schema
 from reweigh.study.grid import expand
 from reweigh.study.plan import Domain, Study
+from reweigh.tables.files import locate
 
 Model = TypeVar("Model", bound=BaseModel)
 # A name becomes a folder.

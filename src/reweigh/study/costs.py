@@ -6,9 +6,6 @@ from pathlib import Path
 from reweigh.study.grid import Line
 from reweigh.study.plan import Domain, Study
 
-# Microseconds for each row of one sample, and seconds for each sample, whatever its size.
-_SLOW = {"auto": (15, 2.0), "features": (15, 0.5), "trees": (60, 2.0), "mlp": (60, 2.0), "logistic": (10, 0.1)}
-_PLAIN = (0.3, 0.005)
 # Training a robot's policies costs about as much as simulating this many episodes.
 TRAINING_EPISODES = 3000
 
@@ -24,12 +21,10 @@ def simulating(domain: Domain, episodes: int) -> dict[str, int]:
 
 def computing(domain: Domain, line: Line, seeds: int) -> dict[str, int]:
     """Return the request for fitting or estimating one line on a block of seeds."""
-    method = line.method
-    parts = (method.estimator, method.behavior, method.value_model)
-    by_row, fixed = _SLOW["trees"] if line.plugged_in else max(_SLOW.get(part, _PLAIN) for part in parts)
-    resamples = 20 if line.interval and method.behavior not in (None, "auto", "logged", "counts", "gaussian") else 1
+    by_row, fixed = max(part.cost for part in line.method.parts().values())
+    resamples = 20 if line.interval and line.behavior.refits else 1
     seconds = sum(by_row * _rows(domain, size) / 1e6 + fixed for size in line.sizes) * resamples
-    megabytes = _megabytes(domain, 500) + 700 * ((by_row, fixed) != _PLAIN)
+    megabytes = _megabytes(domain, 500) + 700 * (by_row > 1)
     return request(megabytes, seconds * seeds * domain.settings.target_count()) | line.resources
 
 

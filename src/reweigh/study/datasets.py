@@ -6,11 +6,15 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from reweigh.arrays import Floats, Ints
-from reweigh.episodes import ActionTable, Column, Log, Normal, Target
-from reweigh.layout import Layout
-from reweigh.resampling import Prefixes
-from reweigh.study.store import Stored, array, decoded, table, to_numpy
+from reweigh.episodes.arrays import Floats, Ints
+from reweigh.episodes.columns import Column
+from reweigh.episodes.layout import Layout
+from reweigh.episodes.likelihoods import Likelihoods
+from reweigh.episodes.log import Log
+from reweigh.episodes.policies import ActionTable, Normal, Target
+from reweigh.episodes.resampling import Prefixes
+from reweigh.study.store import Stored, decoded, table
+from reweigh.tables.arrow import to_arrow, to_numpy
 
 # The validation batch has one episode for every this many logged ones, as in the paper.
 EPISODES_PER_VALIDATION = 5
@@ -56,22 +60,22 @@ def to_rows(log: Log, seed: int, kinds: Ints | None = None) -> Any:
     """
     layout, described = log.layout, describe(log)
     columns: dict[str, Any] = {
-        "episode": layout.spread(np.arange(layout.episodes) + seed * layout.episodes),
+        "episode": layout.episode + seed * layout.episodes,
         "step": layout.step.astype(np.int32),
     }
     for name, column in zip([*described["state"], *described["action"]], log.state + log.action, strict=True):
         plain = column.labels is None or _are_positions(column.labels)
-        columns[name] = column.values if plain or column.labels is None else decoded(column.values, column.labels)
+        columns[name] = decoded(column.values, None if plain else column.labels)
     columns["reward"] = log.reward
     if log.truncated is not None:
         columns["truncated"] = np.zeros(layout.rows, bool)
         columns["truncated"][layout.lasts] = log.truncated
 
     if log.behavior_logprob is not None:
-        columns["behavior_logprob"] = log.behavior_logprob[:]
+        columns["behavior_logprob"] = log.behavior_logprob
     for index, target in enumerate(log.targets):
         prefix, distribution = _prefix(index), target.distribution
-        columns[f"{prefix}_logprob"] = target.logprob[:]
+        columns[f"{prefix}_logprob"] = target.logprob
         if isinstance(distribution, Normal):
             for part, matrix in (("mean", distribution.mean), ("std", distribution.std)):
                 columns |= {f"{prefix}_{part}_{i}": values for i, values in enumerate(matrix.T)}
@@ -84,7 +88,7 @@ def to_rows(log: Log, seed: int, kinds: Ints | None = None) -> Any:
         counts = np.zeros(layout.rows + 1, np.int32)
         counts[layout.starts + 1] = np.bincount(kinds)
         members = np.argsort(kinds, kind="stable").astype(np.int32)
-        columns["stands_for"] = pa.ListArray.from_arrays(array(counts.cumsum(dtype=np.int32)), array(members))
+        columns["stands_for"] = pa.ListArray.from_arrays(to_arrow(counts.cumsum(dtype=np.int32)), to_arrow(members))
     return table(columns, seed=seed)
 
 
@@ -123,8 +127,8 @@ def read_seed(file: Stored, seed: int, *, outcomes: bool = True, distributions: 
             distribution = ActionTable(np.array(described["tables"][name]), to_numpy(rows[f"{prefix}_table_row"]))
         elif distributions and form == "ActionTable":
             distribution = ActionTable(matrix(f"{prefix}_prob", described["action"]["action"]), np.arange(layout.rows))
-        targets.append(Target(name, to_numpy(rows[f"{prefix}_logprob"]), distribution))
-    behavior = to_numpy(rows["behavior_logprob"]) if "behavior_logprob" in wanted else None
+        targets.append(Target(name, Likelihoods(to_numpy(rows[f"{prefix}_logprob"])), distribution))
+    behavior = Likelihoods(to_numpy(rows["behavior_logprob"])) if "behavior_logprob" in wanted else None
     truncated = to_numpy(rows["truncated"])[layout.lasts] if "truncated" in wanted else None
     return Prefixes(Log(layout, state, action, to_numpy(rows["reward"]), tuple(targets), behavior, truncated), kinds)
 
@@ -137,4 +141,4 @@ def _columns(rows: Any, described: dict[str, Any]) -> Iterator[Column]:
         else:
             import pyarrow.compute as pc
 
-            yield Column(name, to_numpy(pc.index_in(rows[name], array(labels).cast(rows[name].type))), labels)
+            yield Column(name, to_numpy(pc.index_in(rows[name], to_arrow(labels).cast(rows[name].type))), labels)

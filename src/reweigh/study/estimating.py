@@ -1,71 +1,57 @@
 """One method's estimates on one seed's episodes."""
 
-from collections.abc import Iterator
-from dataclasses import asdict, replace
+from collections.abc import Callable
+from copy import copy
+from dataclasses import asdict
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
-from reweigh.episodes import Log
+from reweigh.behavior.propensities import Propensities
+from reweigh.episodes.log import Log
+from reweigh.episodes.resampling import Prefixes
 from reweigh.errors import NoEstimate
-from reweigh.estimators.sample import Sample
-from reweigh.propensities import Propensities, from_model
-from reweigh.recipe import Recipe
-from reweigh.resampling import Prefixes
-from reweigh.study.fits import restored_logprob
+from reweigh.methods.recipe import Outcome, Recipe
+from reweigh.study.fits import restored
 
 Row = dict[str, Any]
 BLANK: Row = dict.fromkeys(("value", "lower", "upper", "ess"), float("nan")) | {"chosen": "", "note": ""}
 
 
-def estimate(settings: Row, recipe: Recipe, batch: Prefixes, size: int, fit: Any, domain: Any) -> Iterator[Row]:
-    """Yield a row for each target. `fit` is the stored fit's rows, or the reason why there is none."""
+def estimate(settings: Row, recipe: Recipe, batch: Prefixes, size: int, fit: Any) -> list[Row]:
+    """Return a row for each target. `fit` is the stored fit's rows, the reason why there is none, or None."""
     log = batch.first(size)
-    log = replace(log, behavior_logprob=None) if settings["columns"]["hide_logged"] else log
-    common = BLANK | {"episodes": log.episodes}
-    try:
-        propensities = recipe.propensities(log) if fit is None else _restored(recipe, log, fit)
-        if not size:
-            yield from (common | row for row in _whole_log(log, recipe, settings["name"], propensities))
-            return
-    except NoEstimate as reason:
-        yield from (common | {"target": target.name, "note": str(reason)} for target in log.targets)
-        return
-    for target in log.targets:
-        sample = replace(recipe.sample(log, target, propensities), domain=domain)
-        if log.copies is not None and recipe.value_model:
-            # Merged episodes have no order, so the paper's halves are given as counts.
-            sample = replace(sample, value_model=partial(recipe.value_model, first_half=batch.first(size // 2).copies))
-        yield common | {"target": target.name} | _outcome(recipe, sample, settings["interval"])
+    log = log.having(behavior=None) if settings["columns"]["hide_logged"] else log
+    stored = None if fit is None else partial(restored, recipe, fit)
+    if log.frequencies is not None and recipe.value_model:
+        # Merged episodes have no order, so the paper's halves are given as frequencies.
+        recipe, model = copy(recipe), cast(Any, recipe.value_model)
+        recipe.value_model = partial(model, first_half=batch.first(size // 2).frequencies)
+    if size:
+        rows = [
+            {"target": name} | _row(x) for name, x in recipe.outcomes(log, interval=settings["interval"], stored=stored)
+        ]
+    else:
+        rows = _whole_log(log, recipe, settings["name"], stored)
+    return [BLANK | {"episodes": log.episodes} | row for row in rows]
 
 
-def _restored(recipe: Recipe, log: Log, fit: Any) -> Propensities:
-    if isinstance(fit, str):
-        raise NoEstimate(fit)
-    name, model = str(recipe.behavior_name), recipe.make()
-    logprob = restored_logprob(name, model, log, fit)
-    # A model stored row by row has no parameters to differentiate, so its interval comes from refitting.
-    known = model if name == "counts" or hasattr(model, "restore") else None
-    return from_model(name, recipe.settings["history"], recipe.make, log, known, logprob)
-
-
-def _outcome(recipe: Recipe, sample: Sample, interval: bool) -> Row:
-    try:
-        if interval:
-            estimate, uncertain, *_ = recipe.assess(sample)
-            row = dict(zip(("lower", "upper"), uncertain.interval(), strict=True))
-        else:
-            estimate, row = recipe.estimate(sample), {}
-    except NoEstimate as reason:
-        return {"note": str(reason)}
+def _row(outcome: Outcome | NoEstimate) -> Row:
+    if isinstance(outcome, NoEstimate):
+        return {"note": str(outcome)}
+    sample, estimate, uncertain = outcome.sample, outcome.assessment.estimate, outcome.assessment.uncertain
+    interval = dict(zip(("lower", "upper"), uncertain.interval(), strict=True)) if uncertain else {}
     ess = sample.weights.final_totals.ess[0] if sample.propensities else sample.log.episodes
-    return row | {"value": estimate.value, "ess": ess, "chosen": estimate.chosen}
+    return interval | {"value": estimate.value, "ess": ess, "chosen": estimate.chosen}
 
 
-def _whole_log(log: Log, recipe: Recipe, method: str, propensities: Propensities | None) -> list[Row]:
+def _whole_log(log: Log, recipe: Recipe, method: str, stored: Callable[[Log], Propensities] | None) -> list[Row]:
     """A user's log gets all that `reweigh evaluate` gives."""
-    from reweigh.evaluation import evaluate_log
+    from reweigh.methods.evaluation import evaluate_log
 
-    result = evaluate_log(log, recipe, method, propensities, profile=True)
+    try:
+        result = evaluate_log(log, recipe, method, profile=True, stored=stored)
+    except NoEstimate as reason:
+        return [{"target": target.name, "note": str(reason)} for target in log.targets]
     kept = ("target", "value", "lower", "upper", "ess", "chosen")
     rows = [{name: value for name in kept if (value := getattr(target, name)) is not None} for target in result.targets]
     rows[0]["result"] = asdict(result)

@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from reweigh.arrays import Floats, Ints
-from reweigh.behavior.base import Matrix
-from reweigh.contexts import Cells, cells, counted, describe_contexts
-from reweigh.episodes import Log
-from reweigh.propensities import checked_logprob
-from reweigh.study.store import decoded, table, to_numpy
+from reweigh.behavior.base import BehaviorModel, Matrix, Parametric, Tabular
+from reweigh.behavior.propensities import Propensities, checked_logprob, from_model
+from reweigh.episodes.arrays import Floats
+from reweigh.episodes.log import Log
+from reweigh.errors import NoEstimate
+from reweigh.methods.recipe import Recipe
+from reweigh.study.store import decoded, table
+from reweigh.tables.arrow import to_numpy
 
 
 def matrix_rows(matrices: Mapping[str, Matrix], **constants: int | str) -> Any:
@@ -40,34 +42,28 @@ def read_matrices(rows: Any) -> dict[str, Floats]:
     return {name: to_numpy(part["value"]).reshape(-1, part["column"][-1].as_py() + 1) for name, part in parts}
 
 
-def _present(log: Log, pairs: Cells) -> Ints:
-    """The pairs that occur. Pairs are numbered in sorted order, so merging episodes leaves their order alone."""
-    return np.flatnonzero(counted(log, pairs.pairs, log.copies))
-
-
-def fit_rows(name: str, model: Any, log: Log, **constants: int | str) -> Any:
-    if hasattr(model, "parameters") and hasattr(model, "restore"):
+def fit_rows(name: str, model: BehaviorModel, log: Log, **constants: int | str) -> Any:
+    if isinstance(model, Parametric):
         return matrix_rows(model.parameters(log), **constants)
-    if name != "counts":
-        columns = {"episode": log.layout.spread(np.arange(log.layout.episodes)), "step": log.layout.step}
-        return table(columns | {"logprob": checked_logprob(name, model, log)}, **constants)
-    history = model.context[0]
-    pairs = cells(log, history)
-    if ("described", history) not in log.derived:
-        log.derived["described", history] = describe_contexts(log, pairs.contexts.first(), history)
-    present = _present(log, pairs)
-    context = decoded(pairs.pair_context.codes[present], log.derived["described", history])
-    action = decoded(log.action[0].values[pairs.pair_row[present]], log.action_labels)
-    return table({"context": context, "action": action, "prob": model.probabilities(log)[present]}, **constants)
+    if isinstance(model, Tabular):
+        context, action, prob = model.table(log)
+        columns = {"context": decoded(context.values, context.labels), "action": decoded(action.values, action.labels)}
+        return table(columns | {"prob": prob}, **constants)
+    logprob = checked_logprob(name, model, log)
+    return table({"episode": log.layout.episode, "step": log.layout.step, "logprob": logprob}, **constants)
 
 
-def restored_logprob(name: str, model: Any, log: Log, rows: Any) -> Floats:
-    """Return the log-probability of each logged action, from one fit's rows. The model takes up its parameters."""
-    if "parameter" in rows.column_names:
-        return checked_logprob(name, model.restore(read_matrices(rows)), log)
-    if name != "counts":
-        return to_numpy(rows["logprob"])
-    pairs = cells(log, model.context[0])
-    by_pair = np.zeros(pairs.pairs.size)
-    by_pair[_present(log, pairs)] = np.log(to_numpy(rows["prob"]))
-    return by_pair[pairs.pairs.codes]
+def restored(recipe: Recipe, rows: Any, log: Log) -> Propensities:
+    """Return the propensities from one fit's rows, or raise the reason that stands in their place."""
+    if isinstance(rows, str):
+        raise NoEstimate(rows)
+    name, model = str(recipe.plan.behavior_name), recipe.make()
+    if isinstance(model, Parametric):
+        logprob = checked_logprob(name, model.restore(read_matrices(rows)), log)
+    elif isinstance(model, Tabular):
+        logprob = model.logprob_from(log, to_numpy(rows["prob"]))
+    else:
+        logprob = to_numpy(rows["logprob"])
+    # A model stored row by row has no parameters to differentiate, so its interval comes from refitting.
+    known = model if isinstance(model, Parametric | Tabular) else None
+    return from_model(name, recipe.history, recipe.make, log, known, logprob)

@@ -5,32 +5,33 @@ from typing import Any
 import numpy as np
 
 from reweigh.behavior.base import Matrix
-from reweigh.plugins import load
-from reweigh.resampling import Prefixes, join
+from reweigh.episodes.likelihoods import Likelihoods
+from reweigh.episodes.resampling import Prefixes, join
+from reweigh.episodes.weights import Weights
+from reweigh.methods.recipe import Recipe
 from reweigh.study.datasets import EPISODES_PER_VALIDATION
 from reweigh.study.fits import fit_rows, matrix_rows
-from reweigh.weights import Weights
 
 
-def fit(settings: dict[str, Any], batches: dict[str, Prefixes], size: int, seed: int) -> Any:
+def fit(settings: dict[str, Any], recipe: Recipe, batches: dict[str, Prefixes], size: int, seed: int) -> Any:
     """Return the fit's rows. A network's include its losses and its `is` estimates along its training."""
-    training = log = batches["logged"].first(size)
+    training = log = recipe.prepared(batches["logged"].first(size))
     if settings["fit_on"] != "same":
-        second = batches["second"].first(size)
+        second = recipe.prepared(batches["second"].first(size))
         training = second if settings["fit_on"] == "independent" else join(log, second)
-    model = load(settings["behavior"])(**settings["behavior_settings"])
+    model: Any = recipe.make()
     constants = {"seed": seed, "episodes": log.episodes, "fit": settings["name"]}
-    if settings["behavior_name"] != "mlp":
-        return fit_rows(settings["behavior_name"], model.fit(training), log, **constants)
+    if not settings["validated"]:
+        return fit_rows(str(recipe.plan.behavior_name), model.fit(training), log, **constants)
 
     validation = None
     if "validation" in batches:
-        validation = batches["validation"].first(max(round(size / EPISODES_PER_VALIDATION), 1))
-    returns, estimates = log.returns(settings["arguments"].get("gamma", 1.0)), []
+        validation = recipe.prepared(batches["validation"].first(max(round(size / EPISODES_PER_VALIDATION), 1)))
+    returns, estimates = log.returns(recipe.plan.gamma), []
 
     def record(update: int, partly_fitted: Any) -> None:
-        logprob = partly_fitted.logprob(log)
-        finals = (Weights(log.layout, target.logprob, logprob).log_final for target in log.targets)
+        behavior = Likelihoods(partly_fitted.logprob(log))
+        finals = (Weights(log.layout, target.likelihoods, behavior).log_final for target in log.targets)
         estimates.append([np.exp(np.minimum(final, 300)) @ returns / len(returns) for final in finals])
 
     model.fit(training, validation, record)

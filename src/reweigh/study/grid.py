@@ -5,13 +5,11 @@ from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
-from reweigh import catalog
 from reweigh.domains.registry import Kind, Settings
 from reweigh.errors import InputError
-from reweigh.method import Method
+from reweigh.methods.method import Method
+from reweigh.methods.registry import Part
 from reweigh.study import schema
-
-_MERGEABLE = {"is", "wis", "pdis", "wpdis", "dr", "wdr", "reg", "mean_return", "on_policy"}
 
 
 @dataclass(frozen=True)
@@ -39,7 +37,7 @@ class Line:
         method = self.method
         parts = [
             method.behavior,
-            f"h{method.history}" if method.history or (method.behavior, method.history) == ("auto", 0) else None,
+            f"h{method.history}" if method.history or (self.behavior.automatic and method.history == 0) else None,
             f"d{method.degree}" if method.degree not in (None, 1) else None,
             f"l{method.hidden_layers}" if method.hidden_layers is not None else None,
             method.stopping,
@@ -55,25 +53,22 @@ class Line:
         return "-".join(sizes if len(sizes) <= 12 else [sizes[0], "to", sizes[-1], "in", str(len(sizes))])
 
     @property
-    def fitted(self) -> bool:
-        """Whether its behavior model is a stage of its own. `auto` fits as it chooses."""
-        return self.method.behavior not in (None, "logged", "auto")
+    def estimator(self) -> Part:
+        return self.method.parts()["estimator"]
+
+    @property
+    def behavior(self) -> Part:
+        return self.method.parts().get("behavior", Part("", merges=True))
 
     @property
     def plugged_in(self) -> list[str]:
         """The import paths of the user's own parts."""
-        return [part for part in vars(self.method).values() if ":" in str(part)]
-
-    def refusals(self, *roles: str) -> list[str]:
-        """What to say if a log's actions turn out continuous, and what if discrete."""
-        return [self.method.refusal(discrete, roles) for discrete in (False, True)]
+        return [getattr(self.method, role) for role, part in self.method.parts().items() if part.plugged_in]
 
     @property
     def mergeable(self) -> bool:
-        """Whether it can run on distinct episodes with their counts."""
-        method = self.method
-        plain = method.behavior in (None, "logged", "counts") and method.value_model in (None, "paper")
-        return plain and method.estimator in _MERGEABLE and not self.interval
+        """Whether it can run on distinct episodes with their frequencies."""
+        return all(part.merges for part in self.method.parts().values()) and not self.interval
 
     def columns(self) -> dict[str, Any]:
         """How the result tables describe it."""
@@ -124,26 +119,27 @@ def _line(
 ) -> tuple[Line, list[str]]:
     fit_on, hide_logged = chosen.pop("fit_on", "same"), chosen.pop("hide_logged", False)
     method, unused = Method(**chosen).completed()
-    if method.behavior in (None, "logged"):
-        fit_on, unused = "", [*unused, "fit_on"]
-    if method.behavior != "auto":
-        hide_logged, unused = False, [*unused, "hide_logged"]
-    interval = interval or method.estimator == "auto" or method.behavior == "auto" or sizes == (0,)
-    return Line(method, fit_on, hide_logged, interval, sizes, resources), unused
+    line = Line(method, fit_on, hide_logged, interval, sizes, resources)
+    if not (line.behavior.fitted or line.behavior.automatic):
+        line, unused = replace(line, fit_on=""), [*unused, "fit_on"]
+    if not line.behavior.automatic:
+        line, unused = replace(line, hide_logged=False), [*unused, "hide_logged"]
+    always = line.estimator.automatic or line.behavior.automatic or sizes == (0,)
+    return replace(line, interval=interval or always), unused
 
 
 def _check(line: Line, kind: Kind, settings: Settings) -> None:
-    method = line.method
-    if kind.discrete is not None:
-        method.check_actions(kind.discrete)
-    if line.fit_on in ("independent", "extra") and (line.interval or not kind.simulated):
+    name = line.method.estimator
+    if kind.discrete is not None and (refusal := line.method.refusal(kind.discrete)):
+        raise InputError(refusal)
+    if line.fit_on in ("independent", "extra") and line.interval:
         raise InputError(
             f"fit_on: {line.fit_on} cannot go with a log, auto or interval, which account for a fit on the same "
             "episodes. Use fit_on: same."
         )
-    if method.estimator in catalog.STUDY_ESTIMATORS and not kind.simulated:
-        raise InputError(f"'{method.estimator}' needs a simulator, and a log has none.")
-    if method.estimator == "reg" and (line.interval or not kind.shows_transitions):
-        raise InputError("'reg' needs the true transitions between the logged states, and has no interval.")
-    if method.estimator == "on_policy" and settings.target_count() > 1:
-        raise InputError("'on_policy' is for a domain with one target.")
+    if line.estimator.needs_simulator and not kind.simulated:
+        raise InputError(f"'{name}' needs a simulator, and a log has none.")
+    if line.estimator.needs_transitions and (line.interval or not kind.shows_transitions):
+        raise InputError(f"'{name}' needs the true transitions between the logged states, and has no interval.")
+    if line.estimator.batch != "logged" and settings.target_count() > 1:
+        raise InputError(f"'{name}' is for a domain with one target.")

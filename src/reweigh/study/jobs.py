@@ -72,13 +72,15 @@ class Job:
 
 def run(stage: Callable[..., None]) -> None:
     sys.path.append(str(Path.cwd()))
-    threading.Thread(target=_end_with, args=(os.getppid(),), daemon=True).start()
+    threading.Thread(target=_end_with, args=(int(os.environ.get("JOB_PARENT", os.getppid())),), daemon=True).start()
     job = Job(*sys.argv[1:])
     outputs = [Path(name) for name in job.arguments["output"]]
     partials = [output.with_name(f".{output.name}.{os.getpid()}.partial") for output in outputs]
     try:
         stage(job, *partials)
         for partial, output in zip(partials, outputs, strict=True):
+            # A killed run may have left a folder, which cannot be replaced in one step.
+            shutil.rmtree(output, ignore_errors=True)
             partial.replace(output)
     except (InputError, NoEstimate) as error:
         sys.exit(f"Error: {error}")

@@ -1,6 +1,6 @@
 """A checked study, in which the rules look up their wildcards, and the settings that each stage is given."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from reweigh.domains.registry import Kind, Settings
@@ -37,12 +37,16 @@ class Domain:
         return getattr(self.settings, "truth_episodes", 0)
 
     @property
+    def gamma(self) -> float:
+        return getattr(self.settings, "gamma", 1.0)
+
+    @property
     def truth_name(self) -> str:
         return f"rollouts-{self.truth_episodes}" if self.truth_episodes else "exact"
 
     def merges(self, line: Line, *, fitting: bool = False) -> bool:
         """Return whether this line's fit, or its estimate, reads the distinct episodes with their counts."""
-        return self.kind.repeats and (line.method.behavior == "counts" if fitting else line.mergeable)
+        return self.kind.repeats and (line.behavior.merges if fitting else line.mergeable)
 
     def simulation(self, *, truth: bool = False) -> dict[str, Any]:
         """Return all that the episodes depend on. Every later stage is given it too, so each knows when it is stale."""
@@ -58,28 +62,27 @@ class Domain:
         }
 
     def fitting(self, line: Line) -> dict[str, Any]:
-        plan, counts = line.method.plan(), line.method.behavior == "counts"
-        smoothing = {"smoothing": 1} if counts and line.fit_on == "independent" else {}
+        """Return the settings of a fit, which are the same for all the estimators that share it."""
+        plan = replace(line.method, estimator="is", value_model=None, clip=None).plan(self.gamma)
+        more = line.behavior.on_independent if line.fit_on == "independent" else {}
         return self.simulation() | {
             "name": line.fit_name,
             "sizes": list(line.sizes),
-            "content": line.method.behavior.rpartition(":")[2],
-            "behavior": plan["behavior"],
-            "behavior_name": line.method.behavior,
-            "behavior_settings": plan["behavior_settings"] | smoothing,
+            "plan": plan._replace(behavior_settings=plan.behavior_settings | more)._asdict(),
             "fit_on": line.fit_on,
-            "refusals": line.refusals("behavior"),
+            "validated": line.behavior.validated,
+            "outcomes": line.behavior.draws_rows or line.behavior.plugged_in,
         }
 
     def estimating(self, line: Line) -> dict[str, Any]:
         return self.simulation() | {
             "name": line.name,
             "sizes": list(line.sizes),
-            "plan": line.method.plan(),
+            "plan": line.method.plan(self.gamma)._asdict(),
             "columns": line.columns(),
             "interval": line.interval,
             "weights_only": line.mergeable,
-            "refusals": line.refusals("estimator", "behavior", "value_model"),
+            "needs_transitions": line.estimator.needs_transitions,
         }
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from reweigh.plugins import load
+from reweigh.methods.plugins import load
 from reweigh.study.fits import read_matrices, runs
 from reweigh.study.jobs import Job
 

@@ -1,7 +1,4 @@
-"""The study's parquet files. Each carries its format version and its provenance, and checksums on its pages.
-
-Arrays cross to and from Arrow by their buffers: PyArrow's own conversions would import pandas in every job.
-"""
+"""The study's parquet files. Each carries its format version and its provenance, and checksums on its pages."""
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -15,6 +12,7 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from reweigh.errors import InputError
+from reweigh.tables.arrow import to_arrow
 
 FORMAT = 1
 _KEY = b"reweigh"
@@ -24,42 +22,24 @@ class Damaged(InputError):
     """A file is not as the study wrote it."""
 
 
-def array(values: NDArray[Any] | Sequence[Any]) -> Any:
-    """Return numbers or texts as an Arrow array."""
-    column = np.asarray(values)
-    if column.dtype.kind not in "iufb":
-        encoded = [str(text).encode(errors="backslashreplace") for text in values]
-        offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
-        buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
-        return pa.Array.from_buffers(pa.large_string(), len(encoded), buffers)
-    data = np.packbits(column, bitorder="little") if column.dtype == bool else np.ascontiguousarray(column)
-    return pa.Array.from_buffers(pa.from_numpy_dtype(column.dtype), len(column), [None, pa.py_buffer(data)])
-
-
-def decoded(codes: NDArray[Any], labels: NDArray[Any] | Sequence[Any]) -> Any:
-    """Return `labels[codes]` as an Arrow array."""
+def decoded(codes: NDArray[Any], labels: NDArray[Any] | Sequence[Any] | None) -> Any:
+    """Return `labels[codes]` as an Arrow array, or without labels the codes themselves."""
+    if labels is None:
+        return to_arrow(codes)
     known = np.asarray(labels)
     if known.dtype.kind in "iufb":
-        return array(known[codes])
-    return pa.DictionaryArray.from_arrays(array(codes.astype(np.int32, copy=False)), array(labels))
+        return to_arrow(known[codes])
+    return pa.DictionaryArray.from_arrays(to_arrow(codes.astype(np.int32, copy=False)), to_arrow(labels))
 
 
 def table(columns: Mapping[str, Any], **constants: int | str) -> Any:
     """Return NumPy or Arrow arrays as a table, after a column for each of the constants."""
     zeros = np.zeros(len(next(iter(columns.values()))), np.int32)
     first = {name: decoded(zeros, [x]) if isinstance(x, str) else zeros + x for name, x in constants.items()}
-    arrays = {name: array(x) if isinstance(x, np.ndarray) else x for name, x in (first | dict(columns)).items()}
+    arrays = {name: to_arrow(x) if isinstance(x, np.ndarray) else x for name, x in (first | dict(columns)).items()}
     return pa.Table.from_arrays(
         [*arrays.values()], schema=pa.schema((name, x.type, False) for name, x in arrays.items())
     )
-
-
-def to_numpy(column: Any) -> NDArray[Any]:
-    whole = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
-    if pa.types.is_boolean(whole.type):
-        bits = np.frombuffer(whole.buffers()[1], np.uint8)
-        return np.unpackbits(bits, count=len(whole), bitorder="little").view(bool)
-    return np.from_dlpack(whole)
 
 
 def write(path: Path, groups: Iterable[Any], metadata: Callable[[], dict[str, Any]]) -> None:

@@ -1,0 +1,1 @@
+"""Models of Q and V under the target."""

@@ -2,53 +2,12 @@
 
 import numpy as np
 
-from reweigh.arrays import Floats, Ints, ratio
-from reweigh.episodes import ActionTable, Log, Normal, Target
-from reweigh.features import Encoder
-from reweigh.streams import stream
+from reweigh.episodes.arrays import Floats, Ints
+from reweigh.episodes.log import Log
+from reweigh.episodes.policies import ActionTable, Normal, Target
+from reweigh.learners.radial import RadialBasis
 
 _MOST_ACTIONS = 100
-_MOST_INPUTS = 250
-
-
-class StateInputs:
-    """The scaled state and its history, with the step as the last column."""
-
-    def __init__(self, log: Log, history: int) -> None:
-        self.encoder = Encoder.of(log, history)
-        if self.encoder.width > _MOST_INPUTS:
-            rows = slice(None, None, log.layout.rows // 4000 | 1)
-            x, later = self.encoder.matrix(log, rows), log.layout.cumulative(log.reward, backward=True)[rows]
-            relevance = ratio(np.abs((later - later.mean()) @ x), x.std(axis=0))
-            self.encoder = Encoder([self.encoder.features[i] for i in np.sort(np.argsort(-relevance)[:_MOST_INPUTS])])
-        self.step_scale = max(float(log.layout.step.std()), 0.5)
-
-    def __call__(self, log: Log, rows: slice) -> Floats:
-        inputs = self.encoder.matrix(log, rows, intercept=True)
-        inputs[:, -1] = log.layout.step[rows] / self.step_scale
-        # Far outliers would dominate a least-squares fit, and be extrapolated wildly from the other folds.
-        return np.clip(inputs, -8, 8, out=inputs)
-
-
-class Bumps:
-    """Gaussian bumps on rows of the data, each as wide as the distance to its third nearest."""
-
-    def __init__(self, inputs: Floats, count: int, attention: Floats | None = None) -> None:
-        chosen = stream("bumps", count).choice(len(inputs), count, p=attention)
-        self.centres = np.unique(inputs[chosen], axis=0)
-        between = np.sort(self._distances(self.centres), axis=1)
-        self.sharpness = (-1 / (between[:, min(3, len(between) - 1)] + 1e-3)).astype(np.float32)
-
-    def _distances(self, inputs: Floats) -> Floats:
-        squared = inputs @ (-2 * self.centres.T)
-        squared += (inputs * inputs).sum(axis=1)[:, None]
-        squared += (self.centres * self.centres).sum(axis=1)
-        return squared
-
-    def __call__(self, inputs: Floats) -> Floats:
-        exponent = self._distances(inputs).astype(np.float32) * self.sharpness
-        # Smaller values make subnormal products, which are slow.
-        return np.asarray(np.exp(np.clip(exponent, -20, 0, out=exponent), out=exponent))
 
 
 def action_contrasts(log: Log, target: Target, rows: slice, actions: Ints) -> Floats:
@@ -79,10 +38,10 @@ class Basis:
         self.knots = np.unique(np.quantile(inputs[:, -1], np.linspace(0, 1, 8), method="nearest"))
         self.by_knot = len(self.knots) * variables <= width // 4
         self.products = np.triu_indices(variables if variables * (variables + 1) <= width // 2 else 0)
-        self.value_bumps = Bumps(inputs, max(width // 3, 2), attention)
+        self.value_radial = RadialBasis(inputs, max(width // 3, 2), attention)
         room = max(width // 2 // max(contrasts, 1), 1)
         self.advantage_linear = min(variables, room - 1)
-        self.advantage_bumps = Bumps(inputs, min(max(room - 1 - variables, 1), 50), attention)
+        self.advantage_radial = RadialBasis(inputs, min(max(room - 1 - variables, 1), 50), attention)
         self.advantage_width = room
 
     def __call__(self, log: Log, target: Target, rows: slice, inputs: Floats) -> tuple[Floats, int]:
@@ -91,11 +50,11 @@ class Basis:
         parts = [10 * hats, inputs, inputs[:, self.products[0]] * inputs[:, self.products[1]] / 3]
         if self.by_knot and len(self.knots) > 1:
             parts.append((hats[:, :, None] * inputs[:, None, :-1]).reshape(len(inputs), -1))
-        parts.append(self.value_bumps(inputs))
+        parts.append(self.value_radial(inputs))
         value_width = sum(part.shape[1] for part in parts)
         contrasts = action_contrasts(log, target, rows, self.actions)
         if contrasts.size:
             constant = np.full((len(inputs), 1), 3.0)
-            scales = np.hstack([constant, inputs[:, : self.advantage_linear], self.advantage_bumps(inputs)])
+            scales = np.hstack([constant, inputs[:, : self.advantage_linear], self.advantage_radial(inputs)])
             parts += [scales[:, : self.advantage_width] * contrast[:, None] for contrast in contrasts.T]
         return np.hstack(parts), value_width

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from reweigh.arrays import Floats, Ints
+from reweigh.episodes.arrays import Floats, Ints
 from reweigh.errors import NoEstimate
 
 # Work and memory that one solution may take: moves × steps, and nodes × steps.

@@ -6,46 +6,59 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.ensemble import HistGradientBoostingRegressor
 
-from reweigh.arrays import Floats
-from reweigh.episodes import ActionTable, Normal
-from reweigh.estimators.sample import Sample, Values
-from reweigh.propensities import logged
-from reweigh.resampling import folds
-from reweigh.sampler import Sampler
-from reweigh.streams import stream
-from reweigh.values.basis import StateInputs
-from reweigh.values.returns import Returns
-from reweigh.values.ridge import training_sample
+from reweigh.episodes.arrays import Floats
+from reweigh.episodes.policies import ActionTable, Normal
+from reweigh.episodes.sampler import Sampler
+from reweigh.episodes.streams import stream
+from reweigh.learners.features import StateInputs
+from reweigh.learners.folds import folds, shuffled_episodes
+from reweigh.values.base import Problem, Values
+from reweigh.values.fitted_q import fit_q, training_part
 from reweigh.values.tempering import tempered
 
 # V averages Q over this many draws from the target, unless there are no more actions than that.
 _DRAWS = 8
 
 
-def regressor_values(sample: Sample, history: int = 0, regressor: Any = None) -> Values:
-    """Two folds. The default regressor is gradient-boosted trees."""
+class _Halves:
+    """A copy of the regressor for each half of the episodes, fitted on the other half."""
+
+    def __init__(self, regressor: Any, problem: Problem, inputs: StateInputs) -> None:
+        self._regressor, layout = regressor, problem.log.layout
+        self._rows = [layout.episode % 2 != held_out for held_out in range(2)]
+        self._parts = [problem.take(np.arange(1 - held_out, layout.episodes, 2)) for held_out in range(2)]
+        self._states = [inputs(part.log, slice(None)) for part in self._parts]
+
+    def fit(self, targets: Floats) -> None:
+        halves = zip(self._parts, self._states, self._rows, (0, -1), strict=True)
+        self.models = [
+            clone(self._regressor).fit(np.hstack([states, _encoded(part, part.log.action_values)]), targets[rows, at])
+            for part, states, rows, at in halves
+        ]
+
+    def training_values(self) -> tuple[Floats, Floats]:
+        q, v = np.zeros((2, len(self._rows[0]), 2))
+        for fold, rows in enumerate(self._rows):
+            q[rows, fold], v[rows, fold] = _predict(self.models[fold], self._parts[fold], self._states[fold])
+        return q, v
+
+
+def regressor_values(problem: Problem, history: int = 0, regressor: Any = None) -> Values:
+    """Return Q and V from two folds. The default regressor is gradient-boosted trees."""
     if regressor is None:
         regressor = HistGradientBoostingRegressor(learning_rate=0.2, max_iter=40, early_stopping=False, random_state=0)
-    log, train = sample.log, training_sample(sample)
-    inputs = StateInputs(log, history)
-    q, v = np.zeros((2, log.layout.rows))
-    fold = log.layout.spread(folds(log, 2))
-    for held_out in range(2 if log.layout.episodes > 1 else 0):
-        half = train.log.take(np.arange(1 - held_out, train.log.layout.episodes, 2))
-        part = Sample(half, half.targets[0], sample.gamma, logged(half))
-        returns, states = Returns(part), inputs(half, slice(None))
-        x = np.hstack([states, _encoded(part, half.action_values)])
-        model = clone(regressor).fit(x, returns.first())
-        for _ in range(returns.rounds - 1):
-            model = clone(regressor).fit(x, returns.given(*_predict(model, part, states)))
-        predicted = _predict(model, sample, inputs(log, slice(None)))
-        for result, values in zip((q, v), predicted, strict=True):
-            np.copyto(result, values, where=fold == held_out)
-    return Values(tempered(sample, q, v), v)
+    log, order = problem.log, shuffled_episodes(problem.log)
+    train, inputs = training_part(problem, order, 2), StateInputs(log, history)
+    halves = _Halves(regressor, train, inputs)
+    fit_q(train, halves)
+    states = inputs(log, slice(None))
+    first, second = (_predict(model, problem, states) for model in halves.models)
+    q, v = np.where(log.layout.spread(folds(order, 2)) == 0, first, second)
+    return Values(tempered(problem, q, v), v)
 
 
-def _encoded(sample: Sample, actions: Any) -> Floats:
-    distribution = sample.target.distribution
+def _encoded(problem: Problem, actions: Any) -> Floats:
+    distribution = problem.target.distribution
     if isinstance(distribution, Normal):
         return np.hstack([actions, (actions - distribution.mean) / distribution.std])
     if isinstance(distribution, ActionTable):
@@ -54,12 +67,12 @@ def _encoded(sample: Sample, actions: Any) -> Floats:
     return np.zeros((len(actions), 0))
 
 
-def _predict(model: Any, sample: Sample, states: Floats) -> tuple[Floats, Floats]:
+def _predict(model: Any, problem: Problem, states: Floats) -> tuple[Floats, Floats]:
     def value_of(actions: Any) -> Floats:
-        return np.asarray(model.predict(np.hstack([states, _encoded(sample, actions)])))
+        return np.asarray(model.predict(np.hstack([states, _encoded(problem, actions)])))
 
-    q = model.predict(np.hstack([states, _encoded(sample, sample.log.action_values)]))
-    distribution, rng = sample.target.distribution, stream("target actions")
+    q = model.predict(np.hstack([states, _encoded(problem, problem.log.action_values)]))
+    distribution, rng = problem.target.distribution, stream("target actions")
     if isinstance(distribution, Normal):
         noises = (rng.standard_normal(distribution.mean.shape) * distribution.std for _ in range(_DRAWS // 2))
         return q, np.mean([value_of(distribution.mean + sign * z) for z in noises for sign in (1, -1)], axis=0)

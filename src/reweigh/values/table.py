@@ -5,16 +5,15 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
-from reweigh.arrays import Bools, Floats, Groups, cross, factorize, ratio
-from reweigh.contexts import Cells, cells, target_table
-from reweigh.errors import InputError
-from reweigh.estimators.baselines import mean_of
-from reweigh.estimators.sample import Sample, Values
-from reweigh.resampling import folds
+from reweigh.episodes.arrays import Bools, Floats, Groups, cross, factorize, ratio
+from reweigh.episodes.contexts import Cells
+from reweigh.episodes.policies import target_table
+from reweigh.errors import InputError, NoEstimate
+from reweigh.learners.folds import folds, shuffled_episodes
+from reweigh.values.base import Guess, ModelValue, Problem, Values
 from reweigh.values.chain import MOST_STORED, Chain, TooLarge
 from reweigh.values.tempering import tempered
 from reweigh.values.time_limit import has_time_limit
-from reweigh.weights import Estimate
 
 FOLDS = 5
 # With no time limit the target may outlast the logger, so the model runs this many times longer.
@@ -60,14 +59,14 @@ class TableModel:
 
     def __init__(
         self,
-        sample: Sample,
+        problem: Problem,
         table: Cells,
         policy: Floats,
         by_step: bool = False,
         counted: Bools | None = None,
     ) -> None:
-        self.sample, self.table = sample, table
-        log, layout = sample.log, sample.log.layout
+        self.problem, self.table = problem, table
+        log, layout = problem.log, problem.log.layout
         nodes = table.contexts.size
         self.each_step = layout.longest > 1 and not by_step and has_time_limit(log)
         self.steps = layout.longest * (1 if by_step or self.each_step else _OPEN_HORIZON)
@@ -94,7 +93,7 @@ class TableModel:
             np.concatenate([self.edge_end, stuck]),
             np.concatenate([self.edge_count * self.moves.row_share[self.edge_pair], np.ones(len(stuck))]),
             nodes + 1,
-            sample.gamma,
+            problem.gamma,
         )
         self.reward_totals = table.pairs.total(log.reward * counted)
         reward = np.append(table.pair_context.total(self.rewards.row_share * self.reward_totals), 0.0)
@@ -102,48 +101,58 @@ class TableModel:
         self.next_value = self.value[1:] if self.each_step else self.value
 
     @cached_property
-    def reach(self) -> Floats:
+    def occupancy(self) -> Floats:
         """The target's discounted visits to each context."""
-        starts = self.table.contexts.codes[self.sample.log.layout.starts]
+        starts = self.table.contexts.codes[self.problem.log.layout.starts]
         start = np.bincount(starts, minlength=self.chain.nodes) / len(starts)
         return self.chain.occupancy(start, self.steps, each_step=self.each_step)
 
     @property
     def unfinished(self) -> float:
         """The share of the target's episodes that the model never sees end, where there is no time limit."""
-        if self.steps == self.sample.log.layout.longest:
+        if self.steps == self.problem.log.layout.longest:
             return 0.0
-        reach = self.reach[0]
-        return max(float(1 - reach[-1] - (1 - self.sample.gamma) * reach[:-1].sum()), 0.0)
+        occupancy = self.occupancy[0]
+        return max(float(1 - occupancy[-1] - (1 - self.problem.gamma) * occupancy[:-1].sum()), 0.0)
 
     def predict(self) -> Values:
-        contexts, pairs, _, pair_context = self.table
-        step = self.sample.log.layout.step if self.each_step else 0
+        contexts, pairs, pair_context = self.table.contexts, self.table.pairs, self.table.pair_context
+        step = self.problem.log.layout.step if self.each_step else 0
         moves = csr_array((self.edge_count, (self.edge_pair, self.edge_end)), (pairs.size, self.chain.nodes))
         members = csr_array((np.ones(pairs.size), (pair_context.codes, np.arange(pairs.size))))
         totals = moves @ self.next_value.T
         stay = self.next_value.T[:-1]
         by_context = ratio(members @ totals, self.moves.visits[:, None], stay)[pair_context.codes]
         later = ratio(totals, self.moves.count[:, None], by_context)
-        q = self.rewards.means(self.reward_totals)[0][:, None] + self.sample.gamma * later
+        q = self.rewards.means(self.reward_totals)[0][:, None] + self.problem.gamma * later
         q, v = q[pairs.codes, step], self.value[step, contexts.codes]
         unknown = np.flatnonzero((self.rewards.visits == 0)[contexts.codes])
         if len(unknown):
             typical = self.value[:, :-1] @ self.rewards.visits / self.rewards.visits.sum()
-            q[unknown] = v[unknown] = typical[self.sample.log.layout.step[unknown] if self.each_step else 0]
+            q[unknown] = v[unknown] = typical[self.problem.log.layout.step[unknown] if self.each_step else 0]
         return Values(q, v)
 
-    def estimate(self) -> Estimate:
-        log, contexts = self.sample.log, self.table.contexts
-        start = mean_of(self.value[0, contexts.codes[log.layout.starts]], None)
-        reward = self.reach.sum(axis=0)[contexts.codes] * log.reward
+    def estimate(self) -> ModelValue:
+        log, contexts = self.problem.log, self.table.contexts
+        first = self.value[0, contexts.codes[log.layout.starts]]
+        reward = self.occupancy.sum(axis=0)[contexts.codes] * log.reward
         by_edge = np.zeros(self.edges.size)
-        for reach, value in zip(self.reach, self.next_value, strict=True):
-            by_edge += reach[self.edge_start] * value[self.edge_end]
-        later = self.sample.gamma * by_edge[self.edges.codes]
-        assert start.influence is not None
-        influence = start.influence() + log.layout.total(self.rewards.influence(reward) + self.moves.influence(later))
-        return Estimate(start.value, lambda: influence, unseen_variance=self._unseen_variance(reward + later))
+        for occupancy, value in zip(self.occupancy, self.next_value, strict=True):
+            by_edge += occupancy[self.edge_start] * value[self.edge_end]
+        later = self.problem.gamma * by_edge[self.edges.codes]
+        influence = (first - first.mean()) / len(first) + log.layout.total(
+            self.rewards.influence(reward) + self.moves.influence(later)
+        )
+        return ModelValue(float(first.mean()), influence, self._unseen_variance(reward + later), self._guess())
+
+    def _guess(self) -> Guess:
+        """An action that was never logged in a context may lead to any of the logged returns from a step on."""
+        ahead = self.problem.log.returns_ahead(self.problem.gamma)
+        guessed, value = self.occupancy[:, :-1] * self.rewards.unseen, self.value[: len(self.occupancy), :-1]
+        # The expected number of such actions in an episode bounds the chance of taking one.
+        shrink = 1 / max(float(guessed.sum()), 1.0)
+        rooms = np.maximum(value - ahead.min(), 0), np.maximum(ahead.max() - value, 0)
+        return Guess(shrink * float(guessed.sum()), *(shrink * float((guessed * room).sum()) for room in rooms))
 
     def _unseen_variance(self, outcome: Floats) -> float:
         """An action that was never logged may differ from the others as much as they do from each other."""
@@ -154,23 +163,32 @@ class TableModel:
         return due_to_actions * float(self.rewards.unseen**2 @ contexts.mean(squares[0]))
 
 
-def tabular_values(sample: Sample, history: int = 0, by_step: bool = False) -> Values:
+def tabular_values(problem: Problem, history: int = 0, by_step: bool = False) -> Values:
     """Each episode's Q and V come from a model of the other folds. The direct estimate uses all episodes."""
-    log = sample.log
+    log = problem.log
     if not log.discrete:
         raise InputError("The value model 'tabular' needs discrete actions. Use 'features'.")
-    table = cells(log, history, by_step)
-    policy = target_table(log, table, sample.target)
+    table = log.contexts.cells(history, by_step)
+    policy = target_table(table, problem.target)
     if policy is None:
         raise InputError(
             "The value model 'tabular' needs a target that depends on the state alone, but the target's "
             "probability differs between rows with the same state and action. Use 'features'."
         )
     q, v = np.zeros((2, log.layout.rows))
-    fold = log.layout.spread(folds(log, FOLDS))
+    fold = log.layout.spread(folds(shuffled_episodes(log), FOLDS))
     for held_out in range(FOLDS if log.layout.episodes > 1 else 0):
         rows = fold == held_out
-        predicted = TableModel(sample, table, policy, by_step, ~rows).predict()
+        predicted = TableModel(problem, table, policy, by_step, ~rows).predict()
         np.copyto(q, predicted.q, where=rows)
         np.copyto(v, predicted.v, where=rows)
-    return Values(tempered(sample, q, v), v, lambda: TableModel(sample, table, policy, by_step).estimate())
+
+    def direct() -> ModelValue:
+        if log.contexts.hardly_repeat(history):
+            raise NoEstimate(
+                "The states hardly repeat, so a table knows one action in each, and its value would be the logger's. "
+                "Use the value model 'features', or wdr."
+            )
+        return TableModel(problem, table, policy, by_step).estimate()
+
+    return Values(tempered(problem, q, v), v, direct)

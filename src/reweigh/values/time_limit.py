@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from reweigh.episodes import Log
+from reweigh.episodes.log import Log
 
 
 def has_time_limit(log: Log) -> bool:

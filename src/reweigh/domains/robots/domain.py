@@ -7,14 +7,17 @@ from functools import cached_property
 import numpy as np
 from scipy.special import logsumexp
 
-from reweigh.arrays import Floats
-from reweigh.domains.base import Truth, numbered
+from reweigh.domains.base import Truth
 from reweigh.domains.robots.natural_gradient import train
 from reweigh.domains.robots.physics import Robot
 from reweigh.domains.robots.policies import GaussianPolicy, target_at_kl, trajectory_kl
 from reweigh.domains.robots.rollouts import rollouts
-from reweigh.episodes import Log, Normal, Target, gaussian_logprob
-from reweigh.layout import Layout
+from reweigh.episodes.arrays import Floats
+from reweigh.episodes.columns import numbered
+from reweigh.episodes.layout import Layout
+from reweigh.episodes.likelihoods import Likelihoods
+from reweigh.episodes.log import Log
+from reweigh.episodes.policies import Normal, Target, gaussian_logprob
 
 BEHAVIOR, LATER = "behavior", "later"
 _KL_EPISODES = 100
@@ -64,14 +67,14 @@ class RobotDomain:
         for name, each in self._policies.items():
             mean = each.mean(run.states)
             logprob = gaussian_logprob(run.actions, mean, each.std)
-            evaluated[name] = Target(name, logprob, Normal(mean, np.broadcast_to(each.std, mean.shape)))
+            evaluated[name] = Target(name, Likelihoods(logprob), Normal(mean, np.broadcast_to(each.std, mean.shape)))
         return Log(
             Layout(run.lengths),
             numbered("state", run.states),
             numbered("action", run.actions),
             run.rewards,
             tuple(target for name, target in evaluated.items() if name != BEHAVIOR),
-            evaluated[policy or BEHAVIOR].logprob,
+            evaluated[policy or BEHAVIOR].likelihoods,
             run.truncated,
         )
 

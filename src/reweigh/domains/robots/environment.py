@@ -5,8 +5,8 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from reweigh.arrays import Floats
 from reweigh.domains.robots.physics import OBSERVATION_BOUND, Robot
+from reweigh.episodes.arrays import Floats
 
 
 class RobotEnv(gymnasium.Env[Floats, Floats]):

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from reweigh.arrays import Floats
+from reweigh.episodes.arrays import Floats
 
 
 class Link(NamedTuple):

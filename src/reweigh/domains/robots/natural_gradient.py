@@ -3,20 +3,11 @@
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 
-from reweigh.arrays import Floats
 from reweigh.domains.robots.policies import GaussianPolicy
 from reweigh.domains.robots.rollouts import Rollouts, Simulator, rollouts
-from reweigh.layout import Layout
-from reweigh.network import (
-    Layer,
-    Layers,
-    backward,
-    flatten,
-    forward,
-    initial_layers,
-    output_change,
-    unflatten,
-)
+from reweigh.episodes.arrays import Floats
+from reweigh.episodes.layout import Layout
+from reweigh.learners.network import Layer, Layers, backward, flatten, forward, initial_layers, output_change, unflatten
 
 DEFAULT_HIDDEN = (32, 32)
 # An untrained network of this gain already bends, so a policy a few small updates away is not linear.

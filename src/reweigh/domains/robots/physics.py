@@ -10,10 +10,10 @@ from pathlib import Path
 
 import numpy as np
 
-from reweigh.arrays import Floats
 from reweigh.domains.robots.bodies import BODIES
 from reweigh.domains.robots.kinematics import Link, Linkage
 from reweigh.domains.robots.quiet import silenced
+from reweigh.episodes.arrays import Floats
 from reweigh.errors import InputError, suggestion
 
 with silenced():

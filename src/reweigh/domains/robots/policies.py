@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 from scipy.optimize import brentq
 
-from reweigh.arrays import Floats
+from reweigh.episodes.arrays import Floats
 from reweigh.errors import InputError
-from reweigh.network import Layers, flatten, forward, layers_from_arrays, layers_to_arrays, unflatten
+from reweigh.learners.network import Layers, flatten, forward, layers_from_arrays, layers_to_arrays, unflatten
 
 # How far beyond the later policy a target may lie, in multiples of the way to it.
 FARTHEST_SHARE = 1024.0

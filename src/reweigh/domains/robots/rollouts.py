@@ -4,8 +4,8 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from reweigh.arrays import Bools, Floats, Ints
 from reweigh.domains.robots.policies import GaussianPolicy
+from reweigh.episodes.arrays import Bools, Floats, Ints
 
 
 class Simulator(Protocol):

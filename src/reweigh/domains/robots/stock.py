@@ -6,10 +6,10 @@ from unittest import mock
 
 import gymnasium
 
-from reweigh.arrays import Floats
 from reweigh.domains.robots.bodies import BODIES
 from reweigh.domains.robots.physics import DIRECT
 from reweigh.domains.robots.quiet import silenced
+from reweigh.episodes.arrays import Floats
 
 
 class StockRobot:

@@ -1,0 +1,79 @@
+"""Where the behavior probabilities come from: the log, or a model fitted to it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from reweigh.behavior.base import BehaviorModel, Differentiable, Tabular
+from reweigh.episodes.arrays import Floats
+from reweigh.episodes.likelihoods import Likelihoods
+from reweigh.episodes.log import Log
+from reweigh.errors import InputError, NoEstimate
+
+
+@dataclass(frozen=True)
+class Propensities:
+    """The behavior policy's probability of each logged action.
+
+    `make` gives a new, unfitted model. A fit `in_sample` moves with the episodes, and the interval must say how:
+    `influence` turns an estimate's derivative by `logprob` into each episode's effect through the fit.
+    Without it the model is refitted on resamples.
+    """
+
+    name: str
+    history: int
+    likelihoods: Likelihoods
+    make: Callable[[], BehaviorModel] | None = None
+    in_sample: bool = False
+    influence: Callable[[Floats], Floats] | None = None
+    reason: str = ""
+    # The logged probabilities were found wrong, and this fit replaces them.
+    replaces_logged: bool = False
+    # A table of contexts, whose rows may be too few for its cells.
+    tabular: bool = False
+
+    @property
+    def logprob(self) -> Floats:
+        return self.likelihoods.logs
+
+    @property
+    def is_logged(self) -> bool:
+        return self.make is None
+
+
+def logged(log: Log, reason: str = "") -> Propensities:
+    if log.behavior is None:
+        raise InputError(
+            "The behavior 'logged' needs a behavior_prob or behavior_logprob column, and the log has none. "
+            "Name it with --column behavior_prob=NAME, or use --behavior auto to fit one."
+        )
+    return Propensities("logged", 0, log.behavior, reason=reason)
+
+
+def fitted(name: str, history: int, make: Callable[[], BehaviorModel], log: Log) -> Propensities:
+    """Regression importance sampling: fit on the episodes that are to be weighted."""
+    model = make().fit(log)
+    if not isinstance(model, BehaviorModel):
+        raise InputError(f"The fit method of the behavior model '{name}' must return the model.")
+    return from_model(name, history, make, log, model, checked_logprob(name, model, log))
+
+
+def from_model(
+    name: str, history: int, make: Callable[[], BehaviorModel], log: Log, model: object, logprob: Floats
+) -> Propensities:
+    influence = partial(model.influence, log) if isinstance(model, Differentiable) else None
+    return Propensities(name, history, Likelihoods(logprob), make, True, influence, tabular=isinstance(model, Tabular))
+
+
+def checked_logprob(name: str, model: BehaviorModel, log: Log) -> Floats:
+    logprob = np.asarray(model.logprob(log), dtype=float)
+    if logprob.shape != (log.layout.rows,):
+        raise InputError(f"The behavior model '{name}' must give one number a row, but gave shape {logprob.shape}.")
+    if not np.isfinite(logprob.sum()):
+        raise NoEstimate(
+            f"The behavior model '{name}' gives probability 0, or no number, to an action that was logged. "
+            "Use a model that rules no action out, such as logistic."
+        )
+    return logprob

@@ -1,0 +1,1 @@
+"""The log in memory: its layout, policies, contexts and weights."""

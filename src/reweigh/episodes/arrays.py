@@ -1,0 +1,80 @@
+"""Array types, and grouping by integer codes."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Bools = NDArray[np.bool_]
+Rows = Ints | slice
+# The first items often show every group, which spares a pass over the rest.
+_GLANCE = 1 << 16
+
+
+class Groups(NamedTuple):
+    """`codes[i]` numbers item i's group, from 0 to `size` - 1 with no gaps."""
+
+    codes: Ints
+    size: int
+
+    def total(self, values: NDArray[Any] | None = None) -> Floats:
+        """Each group's sum of `values`, or its number of items."""
+        return np.bincount(self.codes, values, self.size).astype(float, copy=False)
+
+    def mean(self, values: NDArray[Any]) -> Floats:
+        return self.total(values) / self.total()
+
+    def first(self) -> Ints:
+        """The position of each group's first item."""
+        first = np.full(self.size, -1)
+        for codes in (self.codes[:_GLANCE], self.codes):
+            if first.min() < 0:
+                first[codes[::-1]] = np.arange(len(codes) - 1, -1, -1)
+        return first
+
+
+def read_only(array: NDArray[Any]) -> NDArray[Any]:
+    """Return a view that cannot be written to."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def factorize(values: NDArray[Any]) -> Groups:
+    """Group equal numbers, in ascending order. Small integers take linear time, and may not be copied."""
+    if values.dtype.kind in "iu" and len(values) and values.min() >= 0:
+        span = int(values.max()) + 1
+        if span <= 8 * len(values) + 1024:
+            present = np.zeros(span, bool)
+            present[values[:_GLANCE]] = True
+            if not present.all():
+                present[values] = True
+            if present.all():
+                return Groups(values, span)
+            return Groups((np.cumsum(present) - 1)[values], int(present.sum()))
+    distinct, codes = np.unique(values, return_inverse=True)
+    return Groups(codes, len(distinct))
+
+
+def cross(parts: Iterable[Groups]) -> Groups:
+    """Group the items that share a group in every part."""
+    remaining = iter(parts)
+    joint = next(remaining)
+    for part in remaining:
+        if joint.size == len(joint.codes):
+            break
+        combined = np.multiply(joint.codes, part.size, dtype=np.int64)
+        combined += part.codes
+        joint = factorize(combined)
+    return joint
+
+
+def ratio(numerator: NDArray[Any], denominator: NDArray[Any] | int, otherwise: Floats | float = 0.0) -> Floats:
+    """`numerator / denominator`, and `otherwise` for an empty group."""
+    result = np.empty(np.broadcast(numerator, denominator).shape)
+    result[...] = otherwise
+    np.divide(numerator, denominator, out=result, where=denominator != 0)
+    return result

@@ -1,0 +1,153 @@
+"""Rows grouped by what a tabular model conditions on: s_{t-n}, a_{t-n}, …, s_t."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Concatenate, ParamSpec, TypeVar
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from reweigh.episodes.arrays import Floats, Groups, Ints, cross, factorize
+from reweigh.episodes.columns import Column
+from reweigh.episodes.layout import Layout
+
+# Each history is built from the one before. Only short ones are kept for reuse, to bound memory.
+_KEPT_HISTORIES = 5
+# Past this share of rows alone in their context, a table mostly memorises its rows.
+_MOST_SINGLETONS = 0.25
+
+Parameters = ParamSpec("Parameters")
+Value = TypeVar("Value")
+
+
+class Tally:
+    """Sums over groups of rows, by episode, so that other frequencies of the same episodes cost next to nothing."""
+
+    def __init__(self, layout: Layout, groups: Groups, by_row: Floats | None = None) -> None:
+        both = cross([Groups(layout.episode, layout.episodes), groups])
+        first = both.first()
+        self._episode, self._groups = layout.episode[first], Groups(groups.codes[first], groups.size)
+        self._totals = both.total(by_row)
+
+    def __call__(self, frequencies: Floats) -> Floats:
+        return self._groups.total(self._totals * frequencies[self._episode])
+
+
+class Cells:
+    """Each row's context and its (context, action) pair, with a first row and the context of each pair."""
+
+    def __init__(self, layout: Layout, contexts: Groups, actions: Groups) -> None:
+        self.contexts, self.actions, self._layout = contexts, actions.size, layout
+        self.pairs = cross([contexts, actions])
+        self.pair_row = self.pairs.first()
+        self.pair_context = Groups(contexts.codes[self.pair_row], contexts.size)
+
+    def count(self, frequencies: Floats | None = None) -> Floats:
+        """Return each pair's number of rows."""
+        return self.pairs.total() if frequencies is None else self._tally(frequencies)
+
+    @cached_property
+    def _tally(self) -> Tally:
+        return Tally(self._layout, self.pairs)
+
+
+@dataclass(frozen=True, eq=False)
+class Contexts:
+    """The groupings of a log's rows. Each follows from the states and actions alone, and is computed once."""
+
+    layout: Layout
+    state: tuple[Column, ...]
+    action: tuple[Column, ...]
+
+    @cached_property
+    def states(self) -> Groups:
+        """Rows grouped by their whole state. A log without state columns has one state."""
+        parts = (factorize(column.values) for column in self.state)
+        return cross(parts) if self.state else Groups(np.zeros(self.layout.rows, int), 1)
+
+    @cached_property
+    def _cells(self) -> dict[tuple[int, bool, bool], Cells]:
+        return {}
+
+    def cells(self, history: int = 0, by_step: bool = False, actions_only: bool = False) -> Cells:
+        """Return the cells of a context. Near an episode's start it is shorter, and distinct from every longer one.
+
+        `by_step` adds the step to the context, and numbers contexts in its order.
+        `actions_only` leaves the earlier states out of it.
+        """
+        history, (action,) = min(history, self.layout.longest - 1), self.action
+        key = history, by_step, actions_only and history > 0
+        if key not in self._cells:
+            contexts = self.states
+            if by_step:
+                steps = Groups(self.layout.step, self.layout.longest)
+                contexts = cross([steps, self.cells(history, False, actions_only).contexts])
+            elif history and actions_only:
+                contexts = cross([self.earlier(action.values, history), self.cells(history - 1, False, True).contexts])
+            elif history:
+                contexts = cross([self.earlier(self.cells(history - 1).pairs.codes), contexts])
+                if history > _KEPT_HISTORIES:
+                    del self._cells[history - 1, False, False]
+            assert action.labels is not None
+            self._cells[key] = Cells(self.layout, contexts, Groups(action.values, len(action.labels)))
+        return self._cells[key]
+
+    def earlier(self, codes: Ints, lag: int = 1) -> Groups:
+        """Return the rows grouped by the code `lag` steps before. Those with no such step form a group of their own."""
+        before = np.roll(codes, lag).astype(np.int64) + 1
+        before[self.layout.step < lag] = 0
+        return factorize(before)
+
+    def hardly_repeat(self, history: int = 0) -> bool:
+        return singleton_share(self.cells(history).contexts if history else self.states) > _MOST_SINGLETONS
+
+    def take(self, episodes: Ints) -> "Contexts":
+        rows = self.layout.rows_of(episodes)
+        state, action = (tuple(column.take(rows) for column in part) for part in (self.state, self.action))
+        return Contexts(Layout(self.layout.lengths[episodes]), state, action)
+
+    def followed_by(self, other: "Contexts") -> "Contexts":
+        """Return both logs' episodes. They must share their labels."""
+        pairs = zip(self.state + self.action, other.state + other.action, strict=True)
+        columns = tuple(replace(ours, values=np.concatenate([ours.values, theirs.values])) for ours, theirs in pairs)
+        layout = Layout(np.concatenate([self.layout.lengths, other.layout.lengths]))
+        return Contexts(layout, columns[: len(self.state)], columns[len(self.state) :])
+
+
+def once_per_log(
+    function: Callable[Concatenate[Contexts, Parameters], Value],
+) -> Callable[Concatenate[Contexts, Parameters], Value]:
+    """Cache a pure function of a log's states and actions for as long as that log lives."""
+    known: WeakKeyDictionary[Contexts, dict[Any, Value]] = WeakKeyDictionary()
+
+    def cached(contexts: Contexts, /, *arguments: Parameters.args, **options: Parameters.kwargs) -> Value:
+        values, key = known.setdefault(contexts, {}), (arguments, *options.items())
+        if key not in values:
+            values[key] = function(contexts, *arguments, **options)
+        return values[key]
+
+    return cached
+
+
+def singleton_share(groups: Groups) -> float:
+    """The share of rows that are alone in their group: the Good–Turing chance that the next is new."""
+    return float(np.count_nonzero(groups.total() == 1) / len(groups.codes))
+
+
+@once_per_log
+def describe_contexts(log: Contexts, history: int) -> list[str]:
+    """Return each context as text such as '0 [left] 1': its states, with the actions between them in brackets."""
+    rows = log.cells(history).contexts.first()
+    steps = log.layout.step[rows]
+    texts = [""] * len(rows)
+    for lag in range(min(history, log.layout.longest - 1), -1, -1):
+        before = np.maximum(rows - lag, 0)
+        states = zip(*(column.decoded(before).tolist() for column in log.state), strict=True)
+        words = [", ".join(map(str, state)) for state in states] or [""] * len(rows)
+        if lag:
+            actions = log.action[0].decoded(before).tolist()
+            words = [f"{state} [{action}] " for state, action in zip(words, actions, strict=True)]
+        begun = (steps >= lag).tolist()
+        texts = [text + word if seen else text for text, word, seen in zip(texts, words, begun, strict=True)]
+    return texts

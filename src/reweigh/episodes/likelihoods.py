@@ -1,0 +1,37 @@
+"""A policy's probability or density of each logged action."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from reweigh.episodes.arrays import Floats, Rows, read_only
+
+
+@dataclass(frozen=True, eq=False)
+class Likelihoods:
+    """They are held as they were given, as logarithms or `plain`, so that a long column is never copied."""
+
+    values: Floats
+    plain: bool = False
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "values", read_only(self.values))
+
+    @cached_property
+    def logs(self) -> Floats:
+        return read_only(self.logs_of(slice(None)))
+
+    def logs_of(self, rows: Rows) -> Floats:
+        with np.errstate(divide="ignore"):
+            return np.log(self.values[rows]) if self.plain else self.values[rows]
+
+    def log_ratio(self, other: "Likelihoods", rows: Rows) -> Floats:
+        """Return log(self / other) for these rows, with one logarithm in place of two where it can."""
+        if not (self.plain and other.plain):
+            return np.asarray(self.logs_of(rows) - other.logs_of(rows))
+        with np.errstate(divide="ignore", over="ignore"):
+            return np.asarray(np.log(self.values[rows] / other.values[rows]))
+
+    def take(self, rows: Rows) -> "Likelihoods":
+        return Likelihoods(self.values[rows], self.plain)

@@ -1,0 +1,121 @@
+"""Merging, joining, splitting and subsampling logs by whole episodes."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from reweigh.episodes.arrays import Ints, factorize
+from reweigh.episodes.columns import Column, natural_order
+from reweigh.episodes.contexts import Contexts, once_per_log
+from reweigh.episodes.layout import BLOCK_CELLS, Layout
+from reweigh.episodes.log import Log
+from reweigh.episodes.policies import ActionTable, Target
+from reweigh.episodes.streams import stream
+
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+
+
+def fingerprints(layout: Layout, columns: list[NDArray[Any]]) -> NDArray[np.uint64]:
+    """A 64-bit hash of each episode's rows."""
+    by_row = layout.step.astype(np.uint64)
+    for start in range(0, layout.rows, BLOCK_CELLS):
+        rows = slice(start, start + BLOCK_CELLS)
+        mixed = by_row[rows]
+        for values in (column[rows] for column in columns):
+            mixed += _ODD
+            mixed *= _ODD
+            mixed ^= mixed >> np.uint64(29)
+            mixed += values.astype(float if values.dtype.kind == "f" else np.int64, copy=False).view(np.uint64)
+        for _ in range(2):
+            mixed ^= mixed >> np.uint64(32)
+            mixed *= _ODD
+    return np.add.reduceat(by_row, layout.starts)
+
+
+def _whole_fingerprints(log: Log) -> NDArray[np.uint64]:
+    columns = [column.values for column in log.state + log.action] + [log.reward]
+    columns += [target.logprob for target in log.targets]
+    columns += [] if log.behavior_logprob is None else [log.behavior_logprob]
+    return fingerprints(log.layout, columns)
+
+
+def merge_duplicates(log: Log) -> tuple[Log, Ints]:
+    """The distinct episodes with their `frequencies`, and which of them each original episode is.
+
+    Episodes are compared by a 64-bit hash of their states, actions, rewards and probabilities.
+    """
+    kinds = factorize(_whole_fingerprints(log))
+    return log.take(kinds.first()).having(frequencies=kinds.total()), kinds.codes
+
+
+def subsample(log: Log, rows: int) -> Log:
+    """Random episodes with about this many rows in all, or the log itself if it is no larger."""
+    layout = log.layout
+    if layout.rows <= rows:
+        return log
+    count = min(layout.episodes, max(20, layout.episodes * rows // layout.rows))
+    return log.take(np.sort(stream("subsample").choice(layout.episodes, count, replace=False, shuffle=False)))
+
+
+def join(first: Log, second: Log) -> Log:
+    """Return both logs' states and actions, to fit a behavior model on. They must share their labels."""
+    both = _joined(first.contexts, second.contexts)
+    if first.frequencies is None or second.frequencies is None:
+        return both.having(reward=np.concatenate([first.reward, second.reward]))
+    return both.having(frequencies=np.concatenate([first.frequencies, second.frequencies]))
+
+
+@once_per_log
+def _joined(first: Contexts, second: Contexts) -> Log:
+    both = first.followed_by(second)
+    return Log(both.layout, both.state, both.action, np.broadcast_to(0.0, both.layout.rows), ())
+
+
+def in_standard_order(log: Log, *, rows: bool) -> Log:
+    """Return the log with no trace of the order in which its state columns, or its `rows`, were given.
+
+    Episodes of several steps are in the order of their labels already. Single rows are ordered by their content.
+    """
+    state = tuple(sorted(log.state, key=lambda column: natural_order(column.name)))
+    log = log if state == log.state else replace(log, state=state)
+    if not rows or log.layout.longest > 1:
+        return log
+    # Actions are numbered among those logged, which no target's further labels can shift.
+    actions = [factorize(log.action_values).codes] if log.discrete else [column.values for column in log.action]
+    columns = [*(column.values for column in log.state), *actions, log.reward]
+    return log.take(np.argsort(fingerprints(log.layout, columns), kind="stable"))
+
+
+def for_target(log: Log, target: Target) -> Log:
+    """Return the log as it would be read with this target alone, and so without the actions that only others name."""
+    table = target.distribution
+    if not log.discrete or (len(log.targets) == 1 and table is None):
+        return log.having(targets=(target,))
+    kept = np.bincount(log.action_values, minlength=len(log.action_labels)) > 0
+    kept |= table.probs.any(axis=0) if isinstance(table, ActionTable) else False
+    if kept.all():
+        return log.having(targets=(target,))
+    if isinstance(table, ActionTable):
+        target = replace(target, distribution=ActionTable(table.probs[:, kept], table.index))
+    action = Column(log.action[0].name, (np.cumsum(kept) - 1)[log.action_values], log.action_labels[kept])
+    return replace(log, action=(action,), targets=(target,))
+
+
+class Prefixes:
+    """A log's first episodes, for any number of them.
+
+    With `kinds`, the log holds distinct episodes and `kinds[i]` is the one that episode i equals. Every prefix is
+    then the same short log with other counts.
+    """
+
+    def __init__(self, log: Log, kinds: Ints | None = None) -> None:
+        self.log, self.kinds = log, kinds
+
+    def first(self, episodes: int) -> Log:
+        """0 episodes means all of them."""
+        if self.kinds is None:
+            return self.log.take(slice(episodes or None))
+        frequencies = np.bincount(self.kinds[: episodes or None], minlength=self.log.layout.episodes)
+        return self.log.having(frequencies=frequencies.astype(float))

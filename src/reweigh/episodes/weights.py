@@ -1,0 +1,193 @@
+"""Importance weights, in log space.
+
+W_t = ρ_0 ⋯ ρ_t with ρ_t = π(a_t|s_t) / b(a_t|s_t). An episode that has ended keeps its last weight.
+"""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from reweigh.episodes.arrays import Floats, Groups, Ints, Rows, ratio
+from reweigh.episodes.layout import Block, Layout
+from reweigh.episodes.likelihoods import Likelihoods
+
+_LOWEST = float(np.finfo(float).min)
+# Standard errors by which the mean weight may fall short of 1 by chance.
+_CHANCE = 3
+
+
+class Overlap(NamedTuple):
+    """How well the weights cover the target, over the steps that matter to an estimate.
+
+    `shortfall` is how far their mean lies below 1, beyond three standard errors.
+    """
+
+    ess: float
+    shortfall: float
+
+
+class StepTotals(NamedTuple):
+    """Σ W, Σ W², Σ W x and Σ |x| over all episodes at each step, with each W divided by exp(`scale`)."""
+
+    scale: Floats
+    weight: Floats
+    squared: Floats
+    weighted: Floats
+    size: Floats
+
+    @property
+    def ess(self) -> Floats:
+        return ratio(self.weight**2, self.squared)
+
+    def mean_weight(self, episodes: float) -> Floats:
+        return np.asarray(np.exp(np.minimum(self.scale, 600)) * self.weight / episodes)
+
+    def overlap(self, episodes: float, gamma: float) -> Overlap:
+        discount = gamma ** np.arange(len(self.size))
+        importance = discount * self.size if (discount * self.size).any() else discount
+        importance = importance / importance.sum()
+        inverse_ess, mean = 1 / np.maximum(self.ess, 1), np.minimum(self.mean_weight(episodes), 1)
+        shortfall = np.maximum(1 - mean - _CHANCE * mean * np.sqrt(np.maximum(inverse_ess - 1 / episodes, 0)), 0)
+        return Overlap(float(1 / (importance @ inverse_ess)), float(importance @ shortfall))
+
+
+class Weights:
+    """The weights of one target against one behavior. `clip` caps every W_t."""
+
+    def __init__(
+        self,
+        layout: Layout,
+        target: Likelihoods,
+        behavior: Likelihoods,
+        frequencies: Floats | None = None,
+        clip: float | None = None,
+    ) -> None:
+        self.layout, self.target, self.behavior, self.clip = layout, target, behavior, clip
+        self.frequencies = np.ones(layout.episodes) if frequencies is None else frequencies
+        self.episodes = float(self.frequencies.sum())
+        self._given_frequencies = frequencies
+        self._merged = frequencies is not None and frequencies.max() > 1
+        self._totals: StepTotals | None = None
+        self._totals_of: Floats | None = None
+
+    def counting(self, frequencies: Floats) -> "Weights":
+        return Weights(self.layout, self.target, self.behavior, frequencies, self.clip)
+
+    def unclipped(self) -> "Weights":
+        return self if self.clip is None else Weights(self.layout, self.target, self.behavior, self._given_frequencies)
+
+    def log_ratio(self, rows: Rows = slice(None)) -> Floats:
+        """Return log ρ_t for these rows."""
+        return self.target.log_ratio(self.behavior, rows)
+
+    def log_weights(self) -> Floats:
+        """Return log W_t for every row."""
+        return self.clipped(self.layout.cumulative(self.log_ratio()))
+
+    @cached_property
+    def log_final_unclipped(self) -> Floats:
+        target, behavior = self.layout.total_of(self.target.logs_of), self.layout.total_of(self.behavior.logs_of)
+        # A model need not explain episodes that it was not given.
+        return target - (
+            behavior if self._given_frequencies is None else np.where(self.frequencies > 0, behavior, np.inf)
+        )
+
+    @cached_property
+    def log_final(self) -> Floats:
+        """log W_last for every episode."""
+        return self.clipped(self.log_final_unclipped.copy())
+
+    @cached_property
+    def scaled_final(self) -> tuple[float, Floats]:
+        """The largest log W_last, and every W_last divided by that one."""
+        scale = max(float(self.log_final.max()), _LOWEST)
+        return scale, np.exp(self.log_final - scale)
+
+    @cached_property
+    def final_totals(self) -> StepTotals:
+        scale, scaled = self.scaled_final
+        return StepTotals(
+            *np.array([scale, self.frequencies @ scaled, self.frequencies @ (scaled * scaled), 0, 0])[:, None]
+        )
+
+    def step_totals(self, terms: Floats | None = None) -> StepTotals:
+        """One pass over the rows, shared by all that ask for the same terms or for none.
+
+        Merged episodes get no interval, so their `squared` and `size` are left out.
+        """
+        if self._totals is not None and (terms is None or terms is self._totals_of):
+            return self._totals
+        totals = self._ended_totals()
+        for block in self.blocks:
+            scale, weight, squared, weighted, size = (column[: block.steps] for column in totals)
+            frequencies, scaled = self.frequencies[block.episodes], self.clipped(self.block_logs(block))
+            largest = np.maximum(scale, scaled.max(axis=0))
+            shrink = np.exp(scale - largest)
+            scale[:] = largest
+            scaled -= scale
+            np.exp(scaled, out=scaled)
+            weight[:] = weight * shrink + frequencies @ scaled
+            matrix = scaled * 0 if terms is None else block.take(terms)
+            if not self._merged:
+                squared[:] = squared * shrink**2 + np.einsum("ij,ij->j", scaled, scaled)
+                size += frequencies @ np.abs(matrix)
+            weighted[:] = weighted * shrink + frequencies @ np.multiply(scaled, matrix, out=scaled)
+        self._totals, self._totals_of = totals, terms
+        return totals
+
+    @cached_property
+    def blocks(self) -> list[Block]:
+        return (
+            self.layout.blocks_of(np.flatnonzero(self.frequencies))
+            if self._given_frequencies is not None
+            else self.layout.blocks
+        )
+
+    @cached_property
+    def _ends(self) -> Ints:
+        """The step at which each episode's block ends. Up to there, padding carries its last weight on."""
+        ends = np.full(self.layout.episodes, self.layout.longest)
+        for block in self.blocks:
+            ends[block.episodes] = block.steps
+        return ends
+
+    def block_logs(self, block: Block) -> Floats:
+        """Return a block's unclipped log W_t, with a row for each episode."""
+        logs = block.shaped(self.log_ratio(block.rows))
+        return logs if block.steps == 1 else logs.cumsum(axis=1, out=logs)
+
+    def clipped(self, logs: Floats) -> Floats:
+        """Cap these log weights, in place."""
+        return logs if self.clip is None else np.minimum(logs, np.log(self.clip), out=logs)
+
+    def _ended_totals(self) -> StepTotals:
+        """The totals over the episodes whose block ended before each step."""
+        steps = self.layout.longest
+        if self.layout.rectangular:
+            return StepTotals(np.full(steps, _LOWEST), *np.zeros((4, steps)))
+        by_end = Groups(self._ends, steps + 1)
+        largest = np.full(steps + 1, _LOWEST)
+        np.maximum.at(largest, by_end.codes, self.log_final)
+        scaled = np.exp(self.log_final - largest[by_end.codes])
+        with np.errstate(divide="ignore", over="ignore"):
+            log_weight = np.logaddexp.accumulate(np.log(by_end.total(self.frequencies * scaled)) + largest)[:steps]
+            log_squares = np.log(by_end.total(scaled**2)) + largest + largest
+            scale = np.maximum(log_weight, _LOWEST)
+            squared = np.exp(np.logaddexp.accumulate(log_squares)[:steps] - scale - scale)
+        return StepTotals(scale, np.exp(log_weight - scale), squared, *np.zeros((2, steps)))
+
+    def after_end(self, by_step: Floats, scale: Floats) -> Floats:
+        """Return each episode's Σ W_last x_t / exp(scale_t), over the steps after its block's end."""
+        result = np.zeros(self.layout.episodes)
+        if self.layout.rectangular or not by_step.any():
+            return result
+        for sign in (1.0, -1.0):
+            with np.errstate(divide="ignore"):
+                logs = np.append(np.log(np.maximum(sign * by_step, 0)) - scale, -np.inf)
+            result += sign * np.exp(self.log_final + np.logaddexp.accumulate(logs[::-1])[::-1][self._ends])
+        return result
+
+    def below_clip(self, logs: Floats) -> Floats | float:
+        """Return the derivative of `clipped`."""
+        return 1.0 if self.clip is None else (logs < np.log(self.clip)).astype(float)

@@ -1,0 +1,92 @@
+"""What an estimator is given, and what it returns."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from reweigh.behavior.propensities import Propensities
+from reweigh.episodes.arrays import Floats
+from reweigh.episodes.log import Log
+from reweigh.episodes.weights import Overlap, StepTotals, Weights
+from reweigh.errors import NoEstimate
+from reweigh.values.base import Guess, Problem, Values
+
+# Beyond e to this power, a weight's square is past the range of numbers.
+_LARGEST_LOG_WEIGHT = 300
+
+
+@dataclass(frozen=True)
+class Sample(Problem):
+    """A problem with all that was fitted to it: the behavior's probabilities and, if the method has one, Q and V.
+
+    `simulator` is the study's domain, for an estimator that is told the true transitions.
+    """
+
+    propensities: Propensities | None = None
+    fitted_values: Values | None = None
+    simulator: "Transitions | None" = None
+
+    @property
+    def values(self) -> Values:
+        assert self.fitted_values is not None
+        return self.fitted_values
+
+
+class Transitions(Protocol):
+    def transition_logprob(self, log: Log) -> Floats:
+        """Return the log-probability of arriving in each row's state."""
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A value, with the derivatives from which its interval follows. They are computed on demand.
+
+    `influence` is the derivative by each episode's frequency weight, with the behavior policy held
+    fixed. `sensitivity` is the derivative by each row's log ρ. `normalised` says that weight which the
+    sample lacks is made up from the other episodes, and not counted as return 0. `unseen_variance` is
+    for what a model had to guess, and `missing` is the share of the target's episodes that the log cannot
+    show, where the model knows better than the weights. `guess` bounds what a model made up. `overlap` measures any
+    weights over the steps that matter to this estimate. `auto` says what it has `chosen`, and its `reason`.
+    """
+
+    value: float
+    influence: Callable[[], Floats] | None = None
+    sensitivity: Callable[[], Floats] | None = None
+    normalised: bool = True
+    overlap: Callable[[Weights], Overlap] | None = None
+    unseen_variance: float = 0.0
+    missing: float | None = None
+    rests_on_model: bool = False
+    guess: Guess | None = None
+    chosen: str = ""
+    reason: str = ""
+
+
+class Estimator(Protocol):
+    """A pure function of a sample. With a bare number, the interval comes from a bootstrap."""
+
+    def __call__(self, sample: Sample, /) -> float | Estimate: ...
+
+
+def normaliser(weights: Weights, totals: StepTotals, *, normalise: bool) -> Floats:
+    """Return what turns scaled weights into an average's coefficients: 1 / Σ W, or 1 / the number of episodes."""
+    if normalise:
+        if not totals.weight.all():
+            raise NoEstimate(
+                "Every episode has weight 0: each takes an action that the target never takes, so there is "
+                "nothing to normalise. Log episodes from a policy closer to the target."
+            )
+        return 1 / totals.weight
+    if totals.scale.max() > _LARGEST_LOG_WEIGHT:
+        raise NoEstimate(
+            f"An importance weight is about 1e{totals.scale.max() / np.log(10):.0f}, so their plain mean is "
+            "meaningless. Check the probabilities, or use a normalised estimator (wis, wpdis, wdr)."
+        )
+    return np.asarray(np.exp(totals.scale) / weights.episodes)
+
+
+def centred(weights: Weights, gradient: Floats) -> Floats:
+    """Return influence values from each episode's term of a mean, whose denominator grows with every episode."""
+    return np.asarray(gradient - weights.frequencies * (gradient.sum() / weights.episodes))

@@ -1,0 +1,75 @@
+"""An estimate with what the log cannot show of it, and with its uncertainty."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from reweigh.episodes.arrays import Floats
+from reweigh.errors import NoEstimate
+from reweigh.estimators.base import Estimate, Sample
+from reweigh.estimators.baselines import mean_return
+from reweigh.inference.intervals import Uncertain, linearised, widened
+from reweigh.inference.overlap import Support, outlasting_share, support
+
+# Past this share of the target's episodes missing from the log, an interval would span most possible returns.
+MOST_MISSING = 0.5
+# Past this size a number's square overflows.
+_LARGEST = 1e150
+
+
+class Assessment(NamedTuple):
+    """`logger` is the mean logged return, paired with the estimate. Both are None where no interval was asked for."""
+
+    estimate: Estimate
+    rests_on_model: bool
+    support: Support = Support(0.0, 0.0)
+    missing: float = 0.0
+    uncertain: Uncertain | None = None
+    logger: Uncertain | None = None
+
+
+def with_overlap(sample: Sample, estimate: Estimate, *, may_decline: bool) -> Assessment:
+    """Return the estimate with the share of the target's episodes that the log lacks. Clipping hides none."""
+    found = support(sample) if sample.propensities is not None else Support(0.0, 0.0)
+    missing = estimate.missing
+    if missing is None:
+        missing = max(
+            found.missing, estimate.overlap(sample.weights.unclipped()).shortfall if estimate.overlap else 0.0
+        )
+    if missing > MOST_MISSING and may_decline:
+        raise NoEstimate(_too_little_overlap(missing, found))
+    return Assessment(estimate, estimate.rests_on_model, found, missing)
+
+
+def with_interval(sample: Sample, assessment: Assessment, resampled: Callable[[], Floats]) -> Assessment:
+    """`resampled` gives the bootstrap's rows for the estimate and the mean return, where influence cannot be had."""
+    estimate, logger, source = assessment.estimate, mean_return(sample), sample.propensities
+    assert logger.influence is not None
+    influence = linearised(estimate, source)
+    influence, logger_influence = resampled() if influence is None else (influence, logger.influence())
+    if source is not None and source.make is not None and not source.in_sample and estimate.sensitivity is not None:
+        # A flexible or smoothed fit leaves a bias of the order of the standard error, which no influence shows.
+        estimate = replace(estimate, unseen_variance=estimate.unseen_variance + float(influence @ influence))
+    if max(np.abs(influence).max(), np.abs(sample.returns).max()) > _LARGEST:
+        raise NoEstimate("The returns are too large for their variance to be a number. Rescale the rewards.")
+    unknown = assessment.missing
+    if estimate.overlap is not None:
+        # The weight that a clip removes is as unknown as that which the log lacks.
+        clipped = estimate.overlap(sample.weights).shortfall if sample.weights.clip else 0.0
+        unknown = max(unknown, clipped) + outlasting_share(sample)
+    uncertain = widened(estimate, influence, sample, min(unknown, 1.0))
+    return assessment._replace(uncertain=uncertain, logger=Uncertain(logger.value, logger_influence))
+
+
+def _too_little_overlap(missing: float, found: Support) -> str:
+    if found.missing < missing / 2 and not found.states:
+        cause = "the two policies drift too far apart over an episode for any logged one to stand for the target"
+    else:
+        where = f" (most of all in state {'; '.join(found.states)})" if found.states else ""
+        cause = f"it puts {found.unseen:.0%} of its probability on actions that the log never shows there{where}"
+    return (
+        f"About {missing:.0%} of the target's episodes are unlike any in the log: {cause}. "
+        "Log episodes from a policy closer to the target, or evaluate a target closer to the logger."
+    )

@@ -1,0 +1,87 @@
+"""95% intervals from influence functions, or from a bootstrap over episodes that refits."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from reweigh.behavior.propensities import Propensities
+from reweigh.episodes.arrays import Floats
+from reweigh.estimators.base import Estimate, Sample
+
+# The normal quantile of a 95% interval.
+_Z = 1.96
+
+
+@dataclass(frozen=True)
+class Uncertain:
+    """A value whose variance is Σ `influence`² + `extra_variance`.
+
+    The influence values belong to episodes or to resamples, so those of two estimates on one log can be paired.
+    `below` and `above` bound the bias from what the log does not show.
+    """
+
+    value: float
+    influence: Floats
+    extra_variance: float = 0.0
+    below: float = 0.0
+    above: float = 0.0
+
+    def minus(self, other: "Uncertain") -> "Uncertain":
+        return Uncertain(
+            self.value - other.value,
+            self.influence - other.influence,
+            self.extra_variance + other.extra_variance,
+            self.below + other.above,
+            self.above + other.below,
+        )
+
+    def interval(self) -> tuple[float, float]:
+        """Student's t, with Satterthwaite's degrees of freedom: few where a few episodes carry the variance.
+
+        A sample with a long tail on one side errs mostly by lacking that tail, so that side is lengthened by the
+        first Cornish–Fisher term (Johnson 1978).
+        """
+        from scipy.special import stdtrit
+
+        count = len(self.influence)
+        largest = float(np.abs(self.influence).max())
+        variance, freedom, skew = self.extra_variance, max(count - 1.0, 1.0), 0.0
+        if largest > 0:
+            scaled = self.influence / largest
+            squares = scaled * scaled
+            total = squares.sum()
+            variance += largest**2 * total * count / freedom
+            freedom = min(freedom, 2 / max(squares @ squares / total**2 - 1 / count, 1e-12))
+            skew = largest * (squares @ scaled) / total * (2 * _Z**2 + 1) / 6
+        # The last term is rounding, which is all the error that a deterministic problem has.
+        margin = stdtrit(freedom, 0.975) * np.sqrt(variance) + 1e-11 * abs(self.value)
+        lower, upper = self.value - margin + min(skew, 0), self.value + margin + max(skew, 0)
+        return float(lower - self.below), float(upper + self.above)
+
+
+def linearised(estimate: Estimate, propensities: Propensities | None) -> Floats | None:
+    """Each episode's influence, through the behavior fit too. None where only refitting can tell."""
+    if estimate.influence is None:
+        return None
+    if propensities is None or not propensities.in_sample or estimate.sensitivity is None:
+        return estimate.influence()
+    if propensities.influence is None:
+        return None
+    return estimate.influence() - propensities.influence(estimate.sensitivity())
+
+
+def widened(estimate: Estimate, influence: Floats, sample: Sample, missing: float) -> Uncertain:
+    """Allow for the `missing` share of the target's episodes, whose returns may lie anywhere in the logged range."""
+    value, returns, variance = estimate.value, sample.returns, float(sample.returns.var())
+    extra = estimate.unseen_variance
+    if estimate.overlap is not None:
+        # With all weight on one or two episodes, their influence says nothing of the spread between episodes.
+        extra += 3 * variance / estimate.overlap(sample.weights).ess ** 3
+    assumed = value if estimate.normalised else 0.0
+    lowest, highest = float(returns.min()), float(returns.max())
+    if estimate.normalised:
+        lowest, highest = min(lowest, value - 2 * variance**0.5), max(highest, value + 2 * variance**0.5)
+    below, above = missing * max(assumed - lowest, 0), missing * max(highest - assumed, 0)
+    if estimate.guess is not None:
+        below, above = max(below, estimate.guess.below), max(above, estimate.guess.above)
+    return Uncertain(value, influence, extra, below, above)

@@ -1,0 +1,109 @@
+"""How much of the target's probability falls on actions that the log never shows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from reweigh.episodes.arrays import Floats, factorize, ratio
+from reweigh.episodes.contexts import Cells
+from reweigh.episodes.policies import ActionTable, target_table
+from reweigh.episodes.resampling import subsample
+from reweigh.values.base import Problem
+from reweigh.values.time_limit import has_time_limit
+
+_EXAMPLES = 3
+_LONGEST = 3
+_GLANCE_ROWS = 300_000
+
+
+class Support(NamedTuple):
+    """`unseen`: the target's mean probability, over logged steps, of actions never logged in that state.
+
+    `missing`: the chance that a target's episode takes one that the logger avoids, and did not merely happen
+    to skip. `states` names the states with most unseen probability.
+    """
+
+    unseen: float
+    missing: float
+    states: tuple[str, ...] = ()
+
+
+def avoided_probability(table: Cells, unseen: Floats, count: Floats) -> Floats:
+    """The part of each context's unseen probability that chance does not explain.
+
+    By Good–Turing, the logger's own probability of unseen actions is the share of rows whose action was seen
+    once. It is pooled over contexts with similar numbers of visits.
+    """
+    visits = table.pair_context.total(count)
+    similar = factorize(np.frexp(visits)[1])
+    singletons = similar.total(table.pair_context.total(count == 1))
+    explained = 3 * ratio(singletons, similar.total(visits))[similar.codes]
+    pooled = np.maximum(1 - ratio(3 * singletons, similar.total(unseen * visits)), 0)[similar.codes] * unseen
+    # One context stands out from its pool if the target would have taken those actions several times more.
+    return np.where((unseen - explained) * visits > 5, np.maximum(unseen - explained, pooled), pooled)
+
+
+def support(problem: Problem) -> Support:
+    log, distribution = problem.log, problem.target.distribution
+    if log.discrete and log.layout.rows > 4 * _GLANCE_ROWS:
+        # What a part of the log shows, the whole shows too.
+        some = subsample(log.having(targets=(problem.target,), behavior=problem.weights.behavior), _GLANCE_ROWS)
+        if some.layout.rows <= 4 * _GLANCE_ROWS and not some.contexts.hardly_repeat():
+            found = support(Problem.of(some, problem.gamma))
+            if found.unseen < 1e-12 and target_table(some.contexts.cells(), some.targets[0]) is not None:
+                return found
+    if log.discrete and not log.contexts.hardly_repeat():
+        table = log.contexts.cells()
+        policy = target_table(table, problem.target)
+        if policy is not None:
+            count = table.pairs.total()
+            visits = table.pair_context.total(count)
+            unseen = np.maximum(1 - table.pair_context.total(policy), 0)
+            avoided = avoided_probability(table, unseen, count)
+            worst = [state for state in np.argsort(-unseen * visits)[:_EXAMPLES] if unseen[state] > 1e-4]
+            rows = table.pair_row[table.pair_context.first()[worst]]
+            return Support(
+                float(unseen @ visits / visits.sum()),
+                _chance_in_episode(problem, avoided[table.contexts.codes]) if avoided.max() > 1e-15 else 0.0,
+                tuple(map(_brief, map(log.describe_state, rows))),
+            )
+    never = np.zeros(1)
+    if isinstance(distribution, ActionTable):
+        absent = np.bincount(log.action[0].values, minlength=len(log.action_labels)) == 0
+        never = (distribution.probs @ absent)[distribution.index]
+    lacking = np.maximum(never, _ratio_shortfall(problem))
+    if not lacking.any():
+        return Support(0.0, 0.0)
+    return Support(float(lacking.mean()), _chance_in_episode(problem, np.broadcast_to(lacking, log.layout.rows)))
+
+
+def outlasting_share(problem: Problem) -> float:
+    """The share of the target's episodes that run longer than any logged one, beyond the logger's own share.
+
+    The next episode is as likely to be the longest as each one was, so this is about the weight of one of the longest.
+    """
+    layout = problem.log.layout
+    if layout.episodes <= _LONGEST or has_time_limit(problem.log):
+        return 0.0
+    weights = problem.weights.unclipped()
+    totals = weights.final_totals
+    longest = layout.lengths >= np.partition(layout.lengths, -_LONGEST)[-_LONGEST]
+    share = ratio(np.exp(weights.log_final[longest] - totals.scale), totals.weight).mean()
+    return max(float(share) - 1 / layout.episodes, 0.0) * problem.gamma**layout.longest
+
+
+def _brief(text: str) -> str:
+    return text if len(text) <= 80 else f"{text[:79]}…"
+
+
+def _ratio_shortfall(problem: Problem) -> float:
+    """ρ averages the target's probability of what the logger can do, which is 1 under full support."""
+    some = slice(None, None, problem.log.layout.rows // 200_000 | 1)
+    ratios = np.exp(np.minimum(problem.weights.log_ratio(some), 100))
+    return max(float(1 - ratios.mean() - 4 * ratios.std() / np.sqrt(len(ratios))), 0.0)
+
+
+def _chance_in_episode(problem: Problem, by_row: Floats) -> float:
+    """A late departure counts as little as its rewards do."""
+    staying = np.log1p(-np.minimum(by_row, 1 - 1e-12))
+    return float(-np.expm1(problem.log.layout.discounted(staying, problem.gamma)).mean())

@@ -1,0 +1,1 @@
+"""Regression and classification, with features and folds. Nothing here knows of policies."""

@@ -1,0 +1,141 @@
+"""A log's states and history as a scaled matrix of numbers, built a few rows at a time."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from reweigh.episodes.arrays import Floats, Ints, Rows, factorize, ratio
+from reweigh.episodes.log import Log
+from reweigh.errors import InputError
+
+# A column of labels gets an indicator for each of its most frequent ones. The rest share the intercept.
+MOST_INDICATORS = 200
+MOST_FEATURES = 5000
+# Regressions on states keep this many inputs: those most correlated with the rest of the return.
+_MOST_INPUTS = 250
+_CHUNK_CELLS = 1 << 18
+_SCALING_ROWS = 4096
+NUMBER, BEGUN = -1, -2
+
+
+class Feature(NamedTuple):
+    """((x − centre) / scale) ** power of a column, `lag` steps ago, or the indicator of one of its labels."""
+
+    column: int
+    lag: int
+    label: int
+    power: int = 1
+    centre: float = 0.0
+    scale: float = 1.0
+
+
+class Encoder:
+    """Features of s_t and of the `history` states and actions before it, with powers up to `degree`."""
+
+    def __init__(self, features: list[Feature]) -> None:
+        self.features = features
+        self.width = len(features)
+
+    @classmethod
+    def of(cls, log: Log, history: int = 0, degree: int = 1) -> "Encoder":
+        columns = log.state + log.action
+        features: list[Feature] = []
+        for lag in range(min(history, log.layout.longest - 1) + 1):
+            if lag:
+                features.append(Feature(0, lag, BEGUN))
+            for index, column in enumerate(columns if lag else log.state):
+                if column.labels is None:
+                    centre, scale = _location_and_scale(column.values)
+                    powers = range(1, degree + 1) if scale else ()
+                    features += [Feature(index, lag, NUMBER, power, centre, scale) for power in powers]
+                else:
+                    features += [Feature(index, lag, int(label)) for label in _frequent(column.values)]
+            if len(features) > MOST_FEATURES:
+                raise InputError(
+                    f"The state and its history make more than {MOST_FEATURES:,} features. "
+                    "Use fewer state columns, less history or a lower degree."
+                )
+        return cls(features)
+
+    def names(self, log: Log) -> list[str]:
+        names = []
+        for feature in self.features:
+            column = (log.state + log.action)[feature.column]
+            name = column.name + (f"[t-{feature.lag}]" if feature.lag else "")
+            if feature.label == BEGUN:
+                name = f"step >= {feature.lag}"
+            elif column.labels is not None:
+                name += f" = {column.labels[feature.label]}"
+            names.append(name + (f"^{feature.power}" if feature.power > 1 else ""))
+        return names
+
+    def matrix(self, log: Log, rows: Rows = slice(None), *, intercept: bool = False) -> Floats:
+        """(rows, features), with a last column of ones if asked. Steps before the first are 0."""
+        columns = log.state + log.action
+        count = len(log.reward[rows])
+        result = np.empty((self.width + intercept, count))
+        result[self.width :] = 1.0
+        lag, source, begun = 0, rows, None
+        values, loaded = log.reward, (-1, -1)
+        for index, feature in enumerate(self.features):
+            out = result[index]
+            if feature.lag != lag:
+                lag, begun = feature.lag, log.layout.step[rows] >= feature.lag
+                positions = np.arange(*rows.indices(log.layout.rows)) if isinstance(rows, slice) else rows
+                source = np.maximum(positions - lag, 0)
+            if loaded != (feature.column, lag):
+                values, loaded = columns[feature.column].values[source], (feature.column, lag)
+            if feature.label == BEGUN:
+                out[:] = 1.0
+            elif feature.label != NUMBER:
+                out[:] = values == feature.label
+            elif feature.power == 1:
+                np.subtract(values, feature.centre, out=out)
+                out *= 1 / feature.scale
+            else:
+                np.multiply(result[index - 1], result[index + 1 - feature.power], out=out)
+            if begun is not None:
+                out *= begun
+        return result.T
+
+    def chunks(self, log: Log, *, intercept: bool = False, outputs: int = 1) -> Iterator[tuple[slice, Floats]]:
+        size = max(2048, _CHUNK_CELLS // (self.width + outputs))
+        for start in range(0, log.layout.rows, size):
+            rows = slice(start, min(start + size, log.layout.rows))
+            yield rows, self.matrix(log, rows, intercept=intercept)
+
+
+def _location_and_scale(values: NDArray[Any]) -> tuple[float, float]:
+    some = values[:: len(values) // _SCALING_ROWS | 1]
+    if some.min() == some.max():
+        some = values
+    return float(some.mean()), float(some.std()) if some.min() < some.max() else 0.0
+
+
+def _frequent(codes: Ints) -> Ints:
+    groups = factorize(codes)
+    if groups.size == 1:
+        return codes[:0]
+    kept = np.sort(np.argsort(-groups.total(), kind="stable")[:MOST_INDICATORS])
+    return codes[groups.first()[kept]]
+
+
+class StateInputs:
+    """The scaled state and its history, with the step as the last column."""
+
+    def __init__(self, log: Log, history: int) -> None:
+        self.encoder = Encoder.of(log, history)
+        if self.encoder.width > _MOST_INPUTS:
+            rows = slice(None, None, log.layout.rows // 4000 | 1)
+            x, later = self.encoder.matrix(log, rows), log.layout.cumulative(log.reward, backward=True)[rows]
+            relevance = ratio(np.abs((later - later.mean()) @ x), x.std(axis=0))
+            self.encoder = Encoder([self.encoder.features[i] for i in np.sort(np.argsort(-relevance)[:_MOST_INPUTS])])
+        self.step_scale = max(float(log.layout.step.std()), 0.5)
+
+    def __call__(self, log: Log, rows: slice) -> Floats:
+        inputs = self.encoder.matrix(log, rows, intercept=True)
+        inputs[:, -1] = log.layout.step[rows] / self.step_scale
+        # Far outliers would dominate a least-squares fit, and be extrapolated wildly from the other folds.
+        return np.clip(inputs, -8, 8, out=inputs)

@@ -1,0 +1,273 @@
+"""Fit a network to logged actions by maximum likelihood, with weight decay where it has hidden layers."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from reweigh.episodes.arrays import Floats, Ints
+from reweigh.errors import InputError, suggestion
+from reweigh.learners.network import (
+    Adam,
+    FittedNetwork,
+    Layer,
+    Layers,
+    backward,
+    blocks,
+    flatten,
+    forward,
+    initial_layers,
+    log_softmax,
+    unflatten,
+)
+
+__all__ = ["FittedNetwork", "Stopping", "fit_network"]
+
+Stopping = Literal["validation", "converged"]
+Examples = tuple[Floats, NDArray[Any]]
+
+WIDTH = 64
+MOST_HIDDEN_LAYERS = 3
+EPOCHS = 12
+SMALLEST_BATCH, LARGEST_BATCH = 128, 512
+FEWEST_UPDATES, MOST_UPDATES = 2_000, 20_000
+CHECKPOINTS = 20
+MOST_SCORED_ROWS = 50_000
+FIRST_RATE = {"validation": 1e-3, "converged": 3e-3}
+PRIOR_PRECISION = 30.0
+SMALL_LOG_ROWS = 2_000
+# Adam moves a parameter by at most its rate in an update, which would be too slow for log σ itself.
+LOG_STD_SCALE = 10.0
+# The softmax solver stops after visiting about this many rows, and keeps up to this many activations.
+SOLVER_ROWS = 10_000_000
+SOLVER_CACHE = 20_000_000
+
+
+class Restraint(NamedTuple):
+    """Weight decay, and a floor under σ as a share of the action's own standard deviation."""
+
+    decay: float = 0.0
+    smallest_std: float = 1e-4
+
+
+def fit_network(
+    features: Floats,
+    actions: NDArray[Any],
+    *,
+    classes: int | None,
+    hidden_layers: int,
+    stopping: Stopping,
+    validation: Examples | None = None,
+    rng: np.random.Generator,
+    on_checkpoint: Callable[[int, FittedNetwork], None] | None = None,
+) -> FittedNetwork:
+    """Fit standardised features to codes below `classes`, or without `classes` to a matrix of actions.
+
+    "validation" runs Adam at a constant rate and returns the checkpoint with the best validation likelihood.
+    "converged" anneals the rate to 0 and solves for the output layer and σ at the last checkpoint.
+    """
+    _check(len(features), hidden_layers, stopping, validation)
+    rows = len(features)
+    # Codes are their own targets. Continuous actions are standardised.
+    centre, scale = (0.0, 1.0) if classes else (actions.mean(axis=0), _scale(actions))
+    targets = actions if classes else (actions - centre) / scale
+    sizes = [features.shape[1], *[WIDTH] * hidden_layers, classes or actions.shape[1]]
+    layers = initial_layers(sizes, 0.1, rng)
+    if classes:
+        layers[-1].bias[:] = np.log((np.bincount(actions, minlength=classes) + 1) / (rows + classes))
+    restraint = _restraint(rows, features.shape[1]) if hidden_layers else Restraint()
+    objective = Objective(layers, restraint, gaussian=not classes)
+    adam = Adam(objective.parameters)
+
+    batch_rows = int(np.clip(EPOCHS * rows // FEWEST_UPDATES, SMALLEST_BATCH, LARGEST_BATCH))
+    updates = int(np.clip(EPOCHS * rows // batch_rows, FEWEST_UPDATES, MOST_UPDATES))
+    rates = np.full(updates, FIRST_RATE[stopping])
+    if stopping == "converged":
+        rates *= np.linspace(1.0, 0.0, updates, endpoint=False)
+    checkpoints = {round(updates * (index / CHECKPOINTS) ** 2) for index in range(1, CHECKPOINTS + 1)}
+    scored = [_thinned((features, actions)), validation and _thinned(validation)]
+    curve = np.empty((0, 3))
+    networks = []
+    batches = _batches(rows, batch_rows, rng)
+    for update, rate in enumerate(rates.tolist(), start=1):
+        batch = next(batches)
+        adam.step(objective.gradient(features[batch], targets[batch]), rate)
+        if update not in checkpoints:
+            continue
+        network = objective.network()
+        if update == updates and stopping == "converged":
+            network = _solve_output_layer(network, features, targets, restraint)
+        network = _in_action_units(network, centre, scale)
+        curve = np.vstack([curve, [update, *(_loss(network, examples) for examples in scored)]])
+        networks.append(replace(network, curve=curve))
+        if on_checkpoint is not None:
+            on_checkpoint(update, networks[-1])
+    return replace(networks[-1 if stopping == "converged" else int(curve[:, 2].argmin())], curve=curve)
+
+
+class Objective:
+    """The mean negative log-likelihood plus half the decay times the squared weights, over one vector."""
+
+    def __init__(self, layers: Layers, restraint: Restraint, *, gaussian: bool, precision: type = np.float32) -> None:
+        weights = flatten(layers)
+        spreads = np.zeros(len(layers[-1].bias) if gaussian else 0)
+        self.parameters: Floats = np.concatenate([weights, spreads]).astype(precision)
+        self._gradient, self._decay = np.zeros_like(self.parameters), np.zeros_like(self.parameters)
+        self._layers, self._by_layer = unflatten(self.parameters, layers), unflatten(self._gradient, layers)
+        self._spread, self._by_spread = self.parameters[len(weights) :], self._gradient[len(weights) :]
+        self._gaussian = gaussian
+        self._least_spread = float(np.log(restraint.smallest_std)) / LOG_STD_SCALE
+        for layer in unflatten(self._decay, layers):
+            layer.weight[:] = restraint.decay
+
+    def gradient(self, features: Floats, targets: NDArray[Any]) -> Floats:
+        precision, rows = self.parameters.dtype, len(features)
+        activations = forward(self._layers, features.astype(precision, copy=False))
+        if self._gaussian:
+            std = self._std()
+            z = (activations[-1] - targets.astype(precision, copy=False)) / std
+            self._by_spread[:] = LOG_STD_SCALE * (1.0 - np.einsum("ij,ij->j", z, z) / rows)
+            by_output = z / (std * rows)
+        else:
+            by_output = _cross_entropy(activations[-1], targets)[1] / rows
+        backward(self._layers, activations, by_output, self._by_layer)
+        self._gradient += self._decay * self.parameters
+        return self._gradient
+
+    def network(self) -> FittedNetwork:
+        """A copy of the present fit in double precision."""
+        std = self._std().astype(float) if self._gaussian else None
+        return FittedNetwork(unflatten(self.parameters.astype(float), self._layers), std)
+
+    def _std(self) -> Floats:
+        np.maximum(self._spread, self._least_spread, out=self._spread)
+        return np.asarray(np.exp(LOG_STD_SCALE * self._spread))
+
+
+def _check(rows: int, hidden_layers: int, stopping: str, validation: Examples | None) -> None:
+    if rows == 0:
+        raise InputError("A network needs at least one logged step to fit.")
+    if not 0 <= hidden_layers <= MOST_HIDDEN_LAYERS:
+        raise InputError(f"A network has 0 to {MOST_HIDDEN_LAYERS} hidden layers, not {hidden_layers}.")
+    if stopping not in FIRST_RATE:
+        raise InputError(f"There is no stopping rule '{stopping}'. {suggestion(stopping, FIRST_RATE)}")
+    if (stopping == "validation" or validation) and not (validation and len(validation[0])):
+        raise InputError("Validation needs held-out steps. Give some, or stop with 'converged' and give none.")
+
+
+def _restraint(rows: int, features: int) -> Restraint:
+    """Keep hidden layers from learning a small or wide log by heart, which would drive σ to 0."""
+    # The prior on the weights fades on larger logs, since a restrained fit inflates importance weights.
+    precision = PRIOR_PRECISION * min(1.0, (SMALL_LOG_ROWS / rows) ** 0.5)
+    return Restraint(precision / rows, min(1.0, (2 * max(features, 1) / rows) ** 0.5))
+
+
+def _scale(actions: Floats) -> Floats:
+    return np.where(np.ptp(actions, axis=0) > 0, actions.std(axis=0), 1.0)
+
+
+def _batches(rows: int, size: int, rng: np.random.Generator) -> Iterator[Ints]:
+    while True:
+        yield from np.array_split(rng.permutation(rows), -(-rows // size))
+
+
+def _thinned(examples: Examples) -> Examples:
+    features, actions = examples
+    if len(features) <= MOST_SCORED_ROWS:
+        return examples
+    # Even spacing could fall on the same steps of every episode.
+    rows = np.random.default_rng(0).choice(len(features), MOST_SCORED_ROWS, replace=False)
+    return features[rows], actions[rows]
+
+
+def _loss(network: FittedNetwork, examples: Examples | None) -> float:
+    if examples is None:
+        return np.nan
+    single = unflatten(flatten(network.layers).astype(np.float32), network.layers)
+    return -float(replace(network, layers=single).logprob(*examples).mean())
+
+
+def _cross_entropy(logits: Floats, codes: Ints) -> tuple[float, Floats]:
+    """The summed negative log-likelihood, and its gradient with respect to the logits."""
+    logprobs = log_softmax(logits)
+    chosen = np.arange(len(codes)), codes
+    gradient = np.exp(logprobs)
+    gradient[chosen] -= 1.0
+    return -float(logprobs[chosen].sum()), gradient
+
+
+def _in_action_units(network: FittedNetwork, centre: Floats | float, scale: Floats | float) -> FittedNetwork:
+    *hidden, (weight, bias) = network.layers
+    std = None if network.std is None else network.std * scale
+    return FittedNetwork((*hidden, Layer(weight * scale, bias * scale + centre)), std)
+
+
+def _solve_output_layer(
+    network: FittedNetwork, features: Floats, targets: NDArray[Any], restraint: Restraint
+) -> FittedNetwork:
+    """Minimise the objective over the output layer and σ, in double precision and on every row."""
+    rows, start = len(features), network.layers[-1].stacked()
+    penalty = np.diag([restraint.decay] * (len(start) - 1) + [0.0])
+
+    def compute() -> Iterator[Examples]:
+        for block in blocks(rows):
+            hidden = network.hidden(features[block])
+            yield np.column_stack([hidden, np.ones(len(hidden))]), targets[block]
+
+    cache = list(compute()) if rows * len(start) <= SOLVER_CACHE else None
+    if network.std is None:
+        solution, std = _logistic_regression(lambda: iter(cache or compute()), rows, penalty, start), None
+    else:
+        solution, std = _least_squares(iter(cache or compute()), rows, penalty, network.std, restraint.smallest_std)
+    return FittedNetwork((*network.layers[:-1], Layer.from_stacked(solution)), std)
+
+
+def _least_squares(
+    data: Iterator[Examples], rows: int, penalty: Floats, std: Floats, smallest_std: float
+) -> tuple[Floats, Floats]:
+    width = len(penalty)
+    moments = np.zeros((width + len(std),) * 2)
+    for joined in map(np.hstack, data):
+        moments += joined.T @ joined / rows
+    gram, products, squares = moments[:width, :width], moments[:width, width:], moments.diagonal()[width:]
+    # The penalty's strength depends on σ, and σ on the residuals, so the two are solved in turn.
+    for _ in range(8 if penalty.any() else 1):
+        roots = {variance: _inverse_root(gram + variance * penalty) for variance in set(std**2)}
+        columns = [roots[v] @ (roots[v].T @ column) for v, column in zip(std**2, products.T, strict=True)]
+        solution = np.column_stack(columns)
+        residual = squares - (solution * (2 * products - gram @ solution)).sum(axis=0)
+        std = np.sqrt(np.maximum(residual, smallest_std**2))
+    return solution, std
+
+
+def _logistic_regression(data: Callable[[], Iterator[Examples]], rows: int, penalty: Floats, start: Floats) -> Floats:
+    # L-BFGS needs far fewer passes in coordinates where the inputs are uncorrelated.
+    classes = start.shape[1]
+    basis = _inverse_root(sum(inputs.T @ inputs for inputs, _ in data()) / (rows * classes) + penalty)
+
+    def loss_and_gradient(move: Floats) -> tuple[float, Floats]:
+        matrix = start + basis @ move.reshape(-1, classes)
+        gradient = penalty @ matrix
+        loss = 0.5 * float((matrix * gradient).sum())
+        for inputs, codes in data():
+            block_loss, by_logit = _cross_entropy(inputs @ matrix, codes)
+            loss += block_loss / rows
+            gradient += inputs.T @ by_logit / rows
+        return loss, (basis.T @ gradient).ravel()
+
+    # Estimating from a stored network needs no solver, and would wait longer for this import than it works.
+    from scipy.optimize import minimize
+
+    options = {"maxfun": int(np.clip(SOLVER_ROWS // rows, 8, 100)), "ftol": 1e-14, "gtol": 1e-8}
+    origin = np.zeros(basis.shape[1] * classes)
+    move = minimize(loss_and_gradient, origin, jac=True, method="L-BFGS-B", options=options).x
+    return np.asarray(start + basis @ move.reshape(-1, classes))
+
+
+def _inverse_root(matrix: Floats) -> Floats:
+    """R such that R Rᵀ is the pseudo-inverse, which leaves out the directions of collinear inputs."""
+    values, vectors = np.linalg.eigh(matrix)
+    kept = values > 1e-13 * values[-1]
+    return np.asarray(vectors[:, kept] / np.sqrt(values[kept]))

@@ -1,0 +1,41 @@
+"""The forms in which a log and a target may be given."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from os import PathLike
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from numpy.typing import ArrayLike
+
+
+class Table(Protocol):
+    """A pandas DataFrame or a PyArrow Table."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
+
+
+class Dataset(Protocol):
+    """A Minari dataset."""
+
+    def iterate_episodes(self) -> Iterator[object]: ...
+
+
+class PolicyFunction(Protocol):
+    """A target that gives each state's action probabilities, or the `(mean, std)` of its continuous actions."""
+
+    def __call__(self, states: "pd.DataFrame", /) -> "ArrayLike | pd.DataFrame | tuple[ArrayLike, ArrayLike]": ...
+
+
+class PolicyClassifier(Protocol):
+    """A target that is a fitted classifier of actions."""
+
+    classes_: Any
+
+    def predict_proba(self, states: Any, /) -> "ArrayLike": ...
+
+
+Source: TypeAlias = "str | PathLike[str] | Table | pd.DataFrame | Dataset"
+# None stands for the log's own target columns.
+TargetForm: TypeAlias = "str | PathLike[str] | Table | pd.DataFrame | PolicyFunction | PolicyClassifier | None"
+Targets: TypeAlias = "TargetForm | Sequence[TargetForm] | Mapping[str, TargetForm]"

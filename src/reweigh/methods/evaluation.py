@@ -1,0 +1,132 @@
+"""Describing every target's estimate, and ranking them."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from reweigh.behavior.propensities import Propensities
+from reweigh.episodes.log import Log
+from reweigh.errors import NoEstimate
+from reweigh.estimators.base import Estimate, Sample
+from reweigh.inference.assessment import Assessment
+from reweigh.inference.diagnostics import LoggerChecks, check_logger, check_target
+from reweigh.inference.intervals import Uncertain
+from reweigh.methods.recipe import Recipe
+from reweigh.results import Interval, Result, TargetResult, WeightProfile
+
+
+def evaluate_log(
+    log: Log,
+    recipe: Recipe,
+    estimator: str,
+    *,
+    interval: bool = True,
+    profile: bool = False,
+    stored: Callable[[Log], Propensities] | None = None,
+) -> Result:
+    """Return every target's result, ranked. What they share is described as the best one found it."""
+    found: list[tuple[TargetResult, Assessment, Log, Propensities | None]] = []
+    declined = {}
+    for name, outcome in recipe.outcomes(log, interval=interval, stored=stored):
+        if isinstance(outcome, NoEstimate):
+            declined[name] = str(outcome)
+            continue
+        sample, assessment = outcome
+        result = replace(
+            _described(sample, estimator, assessment.estimate), profile=_profile(sample) if profile else None
+        )
+        result = _with_interval(result, sample, assessment) if interval else result
+        # The estimate holds on to arrays as long as the log.
+        found.append((result, assessment._replace(estimate=Estimate(result.value)), sample.log, sample.propensities))
+    if not found:
+        reasons = set(declined.values())
+        raise NoEstimate(reasons.pop() if len(reasons) == 1 else " ".join(f"{a}: {b}" for a, b in declined.items()))
+
+    found.sort(key=lambda entry: (-entry[0].value, entry[0].target))
+    ranked, (_, best, seen, propensities) = [entry[0] for entry in found], found[0]
+    for rank, (result, assessment, *_) in enumerate(found[1:], start=1):
+        if best.uncertain is not None and assessment.uncertain is not None:
+            ranked[rank] = replace(result, versus_best=_interval(assessment.uncertain.minus(best.uncertain)))
+    checks = check_logger(seen, propensities) if interval else LoggerChecks()
+    named = [f"{result.target}: " * (len(log.targets) > 1) + text for result in ranked for text in result.warnings]
+    named += [f"{name}: no estimate. {why}" for name, why in declined.items()]
+    return Result(
+        **vars(ranked[0]) | vars(replace(checks, warnings=checks.warnings + named)),
+        behavior=propensities.name if propensities else None,
+        history=propensities.history if propensities else 0,
+        behavior_reason=propensities.reason if propensities else "",
+        episodes=log.episodes,
+        steps=log.layout.rows,
+        gamma=recipe.plan.gamma,
+        logger=_interval(best.logger) if best.logger else None,
+        assumptions=_assumptions(propensities, any(entry[1].rests_on_model for entry in found)),
+        targets=ranked,
+        declined=declined,
+    )
+
+
+def _interval(uncertain: Uncertain) -> Interval | None:
+    """Return the value with its interval, or None for a single episode, which has no variance to measure."""
+    return Interval(uncertain.value, *uncertain.interval()) if len(uncertain.influence) > 1 else None
+
+
+def _described(sample: Sample, estimator: str, estimate: Estimate) -> TargetResult:
+    chosen = estimate.chosen or estimator
+    return TargetResult(
+        target=sample.target.name, value=estimate.value, estimator=estimator, chosen=chosen, reason=estimate.reason
+    )
+
+
+def _weight_checks(sample: Sample) -> dict[str, Any]:
+    if sample.propensities is None:
+        return {"ess": float(sample.log.episodes)}
+    totals = sample.weights.final_totals
+    return {
+        "ess": float(totals.ess[0]),
+        "mean_weight": float(sample.weights.unclipped().final_totals.mean_weight(sample.log.episodes)[0]),
+        "largest_weight_share": float(1 / totals.weight[0]) if totals.weight[0] else 0.0,
+    }
+
+
+def _with_interval(result: TargetResult, sample: Sample, assessment: Assessment) -> TargetResult:
+    assert assessment.uncertain is not None and assessment.logger is not None
+    _, lower, upper = _interval(assessment.uncertain) or (None, None, None)
+    return replace(
+        result,
+        lower=lower,
+        upper=upper,
+        unseen_probability=assessment.support.unseen,
+        unseen_states=assessment.support.states,
+        missing_share=assessment.missing,
+        versus_logger=_interval(assessment.uncertain.minus(assessment.logger)),
+        warnings=check_target(sample, assessment),
+        **_weight_checks(sample),
+    )
+
+
+def _profile(sample: Sample) -> WeightProfile | None:
+    if sample.propensities is None:
+        return None
+    logs = sample.weights.log_final / np.log(10)
+    positive = logs[np.isfinite(logs)]
+    span = (min(positive.min(initial=0), -0.5), max(positive.max(initial=0), 0.5))
+    counts, edges = np.histogram(positive, 40, span)
+    ess = sample.weights.step_totals().ess
+    steps = np.unique(np.linspace(0, len(ess) - 1, 300).astype(int))
+    return WeightProfile(
+        edges.tolist(), counts.tolist(), len(logs) - len(positive), steps.tolist(), ess[steps].tolist()
+    )
+
+
+def _assumptions(propensities: Propensities | None, rests_on_model: bool) -> list[str]:
+    assumptions = ["Episodes are independent, and the target would meet the same world as the logger did."]
+    if propensities is not None and not propensities.is_logged:
+        assumptions.append(
+            "The logger acted only on what the log shows. If it saw something else that also affects rewards, "
+            "the estimate is biased, and no check on this log can reveal that."
+        )
+    if rests_on_model:
+        assumptions.append("The model of states is right. The interval covers its sampling error, and not its bias.")
+    return assumptions

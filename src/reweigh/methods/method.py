@@ -1,0 +1,118 @@
+"""One way to estimate: the independent choices, checked against the registry."""
+
+import math
+from dataclasses import dataclass, replace
+from numbers import Integral, Real
+from typing import Any, Self
+
+from reweigh.errors import InputError, suggestion
+from reweigh.methods import registry
+from reweigh.methods.plan import ACCEPTED, Plan
+from reweigh.methods.registry import Part
+
+STOPPING = ("converged", "validation")
+_RANGES = {"history": (0, registry.MOST_HISTORY), "degree": (1, registry.MOST_DEGREE), "hidden_layers": (0, 3)}
+_DEFAULTS = {"history": 0, "degree": 1, "hidden_layers": 1, "stopping": "converged"}
+
+
+@dataclass(frozen=True)
+class Method:
+    """A role holds a name, a `module:name`, or in Python the object itself. A setting that does not apply is None."""
+
+    estimator: Any = "auto"
+    behavior: Any = None
+    history: int | None = None
+    degree: int | None = None
+    hidden_layers: int | None = None
+    stopping: str | None = None
+    value_model: Any = None
+    clip: float | None = None
+
+    def parts(self, *, simulated: bool = True) -> dict[str, Part]:
+        """Return what fills each role that is filled."""
+        filled = [role for role in registry.ROLES if role == "estimator" or getattr(self, role) is not None]
+        return {role: _part(role, getattr(self, role), simulated) for role in filled}
+
+    def completed(self, *, simulated: bool = True) -> tuple[Self, list[str]]:
+        """Return the method with defaults filled in and without the settings that do not apply, and their names."""
+        takes = self.parts(simulated=simulated)["estimator"].settings
+        unnamed: dict[str, Any] = {
+            role: "auto" for role in ("behavior", "value_model") if role in takes and getattr(self, role) is None
+        }
+        method = replace(self, **self._checked_numbers(), **unnamed)
+        behavior = method.parts().get("behavior") if "behavior" in takes else None
+        takes |= behavior.settings if behavior else set()
+        unused = [name for name, value in vars(self).items() if value is not None and name not in takes | {"estimator"}]
+        changes: dict[str, Any] = dict.fromkeys(unused)
+        if behavior and not behavior.automatic:
+            changes |= {
+                name: usual for name, usual in _DEFAULTS.items() if name in takes and getattr(self, name) is None
+            }
+        # No history is what a source without a fit has anyway.
+        return replace(method, **changes), [name for name in unused if (name, self.history) != ("history", 0)]
+
+    def plan(self, gamma: float) -> Plan:
+        parts, absent = self.parts(), Part("")
+        estimator, behavior = parts["estimator"], parts.get("behavior", absent)
+        chosen = {role: getattr(self, role) if part.plugged_in else part.path for role, part in parts.items()}
+        return Plan(
+            estimator=chosen["estimator"],
+            behavior=chosen.get("behavior"),
+            value_model=chosen.get("value_model"),
+            behavior_name=self.behavior if isinstance(self.behavior, str | None) else type(self.behavior).__name__,
+            behavior_settings={name: getattr(self, name) for name in sorted(behavior.settings)},
+            clip=self.clip,
+            gamma=gamma,
+            fitted=behavior.fitted,
+            automatic=estimator.automatic,
+            may_decline=estimator.automatic or behavior.automatic,
+            plugged_in=estimator.plugged_in,
+            draws_rows=any(part.draws_rows or _is_scikit_learn(getattr(self, role)) for role, part in parts.items()),
+            refusals=[self.refusal(discrete) for discrete in (False, True)],
+        )
+
+    def refusal(self, discrete: bool) -> str:
+        """Return why the method does not suit this kind of action, or nothing if it does."""
+        kind = "discrete" if discrete else "continuous"
+        for role, part in self.parts().items():
+            if part.actions not in (None, kind):
+                fitting = (name for name in registry.names(role) if registry.ROLES[role][name].actions in (None, kind))
+                return (
+                    f"The {role.replace('_', ' ')} '{getattr(self, role)}' is for {part.actions} actions, and these "
+                    f"are {kind}. Choose from: {', '.join(fitting)}."
+                )
+        return ""
+
+    def _checked_numbers(self) -> dict[str, Any]:
+        """Return the numeric settings that are given, as Python's own numbers."""
+        numbers: dict[str, Any] = {name: getattr(self, name) for name in _RANGES if getattr(self, name) is not None}
+        for name, value in numbers.items():
+            lowest, highest = _RANGES[name]
+            if not (isinstance(value, Integral) and lowest <= int(value) <= highest):
+                raise InputError(f"{name} must be a whole number from {lowest} to {highest:,}, not {value!r}.")
+        if not (isinstance(self.stopping, str | None) and self.stopping in (None, *STOPPING)):
+            raise InputError(f"There is no stopping rule '{self.stopping}'. {suggestion(self.stopping, STOPPING)}")
+        if self.clip is not None and not (isinstance(self.clip, Real) and 1 <= self.clip < math.inf):
+            raise InputError(
+                f"clip is the largest weight allowed, so it must be a number of at least 1, not {self.clip!r}."
+            )
+        return {name: int(value) for name, value in numbers.items()} | {"clip": self.clip and float(self.clip)}
+
+
+def _is_scikit_learn(given: object) -> bool:
+    return hasattr(given, "get_params") and not isinstance(given, type)
+
+
+def _part(role: str, given: object, simulated: bool) -> Part:
+    words, known = role.replace("_", " "), registry.names(role, simulated=simulated)
+    if not isinstance(given, str):
+        if callable(given) or (role != "estimator" and _is_scikit_learn(given)):
+            return registry.OWN[role]
+        raise InputError(f"The {words} must be {ACCEPTED[role]}, not a {type(given).__name__}.")
+    if ":" in given:
+        return registry.OWN[role]
+    if given in known:
+        return registry.ROLES[role][given]
+    if given in registry.ROLES[role]:
+        raise InputError(f"The {words} '{given}' needs a simulator, so only the study has it. Use auto.")
+    raise InputError(f"There is no {words} '{given}'. {suggestion(given, known)}")

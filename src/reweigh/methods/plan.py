@@ -1,0 +1,30 @@
+"""A method as the computation needs it. With names alone it is plain data, which a job takes without the registry."""
+
+from typing import NamedTuple
+
+ACCEPTED = {
+    "estimator": "a name, or a function of a Sample",
+    "behavior": "a name, a scikit-learn classifier, or a class (not an instance) with fit and logprob",
+    "value_model": "a name, a scikit-learn regressor, or a function that returns Q and V",
+}
+
+
+class Plan(NamedTuple):
+    """Each role holds an import path or an object. The flags are those that `registry.Part` explains.
+
+    `refusals` says what is wrong with continuous actions, and what with discrete ones.
+    """
+
+    estimator: object
+    behavior: object
+    value_model: object
+    behavior_name: str | None
+    behavior_settings: dict[str, int | str | None]
+    clip: float | None
+    gamma: float
+    fitted: bool
+    automatic: bool
+    may_decline: bool
+    plugged_in: bool
+    draws_rows: bool
+    refusals: list[str]

@@ -1,0 +1,182 @@
+"""A plan, loaded and run. The command, the Python function and the study all estimate through `Recipe.outcomes`."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from reweigh.behavior.base import BehaviorModel
+from reweigh.behavior.propensities import Propensities, fitted, logged
+from reweigh.episodes.arrays import Floats
+from reweigh.episodes.likelihoods import Likelihoods
+from reweigh.episodes.log import Log
+from reweigh.episodes.resampling import for_target, in_standard_order
+from reweigh.episodes.weights import Weights
+from reweigh.errors import InputError, NoEstimate
+from reweigh.estimators.base import Estimate, Estimator, Sample, Transitions
+from reweigh.estimators.baselines import mean_return
+from reweigh.inference.assessment import Assessment, with_interval, with_overlap
+from reweigh.inference.bootstrap import RESAMPLES, bootstrap
+from reweigh.inference.diagnostics import logged_fault
+from reweigh.methods.plan import ACCEPTED, Plan
+from reweigh.methods.plugins import load
+from reweigh.methods.progress import Progress, quietly
+from reweigh.values.base import Problem, ValueModel, Values
+
+
+class Outcome(NamedTuple):
+    """One target's sample and its assessed estimate."""
+
+    sample: Sample
+    assessment: Assessment
+
+
+@dataclass(frozen=True)
+class _PluginSample(Sample):
+    """A user's estimator may not need the value model, so that is fitted only if it is read."""
+
+    fit_values: Callable[[], Values] | None = None
+
+    @cached_property
+    def values(self) -> Values:
+        assert self.fit_values is not None
+        return self.fit_values()
+
+
+class Recipe:
+    """`simulator` is the study's domain, for an estimator that is told the true transitions."""
+
+    def __init__(self, plan: Plan, simulator: Transitions | None = None, progress: Progress = quietly) -> None:
+        self.plan, self.simulator, self.progress = plan, simulator, progress
+        self.history = int(plan.behavior_settings.get("history") or 0)
+        self.estimator: Estimator = _loaded("estimator", plan.estimator)
+        self.behavior = _loaded("behavior", plan.behavior)
+        self.value_model: ValueModel | None = _loaded("value_model", plan.value_model)
+
+    def prepared(self, log: Log) -> Log:
+        """Return the log in its standard order, or refuse its kind of action."""
+        if refusal := self.plan.refusals[log.discrete]:
+            raise InputError(refusal)
+        return in_standard_order(log, rows=self.plan.draws_rows and log.frequencies is None)
+
+    def outcomes(
+        self, log: Log, *, interval: bool, stored: Callable[[Log], Propensities] | None = None
+    ) -> Iterator[tuple[str, Outcome | NoEstimate]]:
+        """Yield each target's name with its outcome, or with the reason for none. No target affects another.
+
+        `stored` stands in for fitting the behavior model.
+        """
+        log = self.prepared(log)
+        fits: dict[object, Propensities | None] = {}
+        for index in self.progress(range(len(log.targets)), "Estimating"):
+            own = for_target(log, log.targets[index])
+            # A named model sees only the states and actions, so targets that leave those alike share its fit.
+            key = index if self.plan.may_decline else own.discrete and tuple(own.action_labels.tolist())
+            try:
+                if key not in fits:
+                    fits[key] = stored(own) if stored else self.propensities(own)
+                yield log.targets[index].name, self._outcome(self.sample(own, fits[key]), interval)
+            except NoEstimate as reason:
+                yield log.targets[index].name, reason
+
+    def make(self) -> BehaviorModel:
+        try:
+            model = self.behavior(**self.plan.behavior_settings)
+        except TypeError as error:
+            raise InputError(
+                f"The behavior '{self.plan.behavior_name}' must be built with `history`: {error}"
+            ) from error
+        if not isinstance(model, BehaviorModel):
+            raise InputError(f"The behavior must be {ACCEPTED['behavior']}. '{self.plan.behavior_name}' is not.")
+        return model
+
+    def propensities(self, log: Log) -> Propensities | None:
+        plan = self.plan
+        if plan.behavior_name is None:
+            return None
+        if plan.fitted:
+            found = fitted(plan.behavior_name, self.history, self.make, log)
+        else:
+            found = self.behavior(log, **plan.behavior_settings)
+        if plan.automatic and found.tabular and found.in_sample and log.contexts.hardly_repeat(self.history):
+            raise NoEstimate("The contexts hardly repeat, so counts cannot model the logger. Use the behavior 'auto'.")
+        if plan.automatic and found.is_logged and not found.reason and (fault := logged_fault(log)):
+            raise NoEstimate(fault)
+        return found
+
+    def sample(self, log: Log, propensities: Propensities | None) -> Sample:
+        """Return the sample of a log's one target, with the value model fitted. No behavior means weights of 1."""
+        (target,), plan = log.targets, self.plan
+        if log.episodes < 2 and (plan.automatic or self.value_model is not None):
+            raise NoEstimate("One episode says nothing of how episodes vary. Log more of them.")
+        certain = Likelihoods(np.broadcast_to(0.0, log.layout.rows))
+        policies = (certain, certain) if propensities is None else (target.likelihoods, propensities.likelihoods)
+        given = log, target, plan.gamma, Weights(log.layout, *policies, log.frequencies, plan.clip)
+        values = self._values(Problem(*given)) if self.value_model and not plan.plugged_in else None
+        return Sample(*given, propensities, values, self.simulator)
+
+    def estimate(self, sample: Sample) -> Estimate:
+        if self.plan.plugged_in:
+            # It gets weights and returns of its own, which it may change.
+            weights = Weights(sample.log.layout, sample.weights.target, sample.weights.behavior, clip=self.plan.clip)
+            given = sample.log, sample.target, sample.gamma, weights
+            sample = _PluginSample(*given, sample.propensities, fit_values=partial(self._values, sample))
+        result = self.estimator(sample)
+        try:
+            estimate = result if isinstance(result, Estimate) else Estimate(float(result))
+        except (TypeError, ValueError):
+            raise InputError(f"The estimator must return one number, not a {type(result).__name__}.") from None
+        if not np.isfinite(estimate.value):
+            raise NoEstimate("The estimator's value is not a finite number. Use a normalised estimator, such as wpdis.")
+        return estimate
+
+    def _values(self, problem: Problem) -> Values:
+        assert self.value_model is not None
+        found = self.value_model(problem)
+        if isinstance(found, tuple) and len(found) == 2:
+            found = Values(*(np.asarray(part, float) for part in found))  # type: ignore[arg-type]
+        if not (isinstance(found, Values) and np.shape(found.q) == np.shape(found.v) == (problem.log.layout.rows,)):
+            raise InputError("The value model must return (q, v), each with one number for every row.")
+        return found
+
+    def _outcome(self, sample: Sample, interval: bool) -> Outcome:
+        estimate = self.estimate(sample)
+        assessment = Assessment(estimate, estimate.rests_on_model)
+        if interval or self.plan.may_decline:
+            assessment = with_overlap(sample, estimate, may_decline=self.plan.may_decline)
+        if interval:
+            assessment = with_interval(sample, assessment, partial(self._resampled, sample))
+        return Outcome(sample, assessment)
+
+    def _resampled(self, sample: Sample) -> Floats:
+        source = sample.propensities
+
+        def statistics(resample: Log) -> list[float]:
+            propensities = source and logged(resample)
+            if source is not None and source.in_sample and source.make is not None:
+                propensities = fitted(source.name, source.history, source.make, resample)
+            again = self.sample(resample, propensities)
+            return [self.estimate(again).value, mean_return(again).value]
+
+        carried = sample.log.having(behavior=source and source.likelihoods)
+        return bootstrap(carried, statistics, self.progress(range(RESAMPLES), "Refitting on resamples"))
+
+
+def _loaded(role: str, given: object) -> Any:
+    """Return the part as a callable, with a scikit-learn object adapted to the interface of our own models."""
+    found = load(given) if isinstance(given, str) else given
+    if hasattr(found, "get_params") and not isinstance(found, type) and role == "behavior":
+        from reweigh.behavior.classifiers import Classifier
+
+        return partial(Classifier, found)
+    if hasattr(found, "get_params") and not isinstance(found, type) and role == "value_model":
+        from reweigh.values.regressors import regressor_values
+
+        return partial(regressor_values, regressor=found)
+    if given is not None and not callable(found):
+        raise InputError(
+            f"The {role.replace('_', ' ')} must be {ACCEPTED[role]}. '{given}' is a {type(found).__name__}."
+        )
+    return found

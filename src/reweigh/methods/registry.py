@@ -1,0 +1,118 @@
+"""The estimators and models by name, with what each declares. Nothing is imported until it is used."""
+
+from typing import Any, NamedTuple
+
+MOST_HISTORY = 100
+MOST_DEGREE = 10
+
+
+class Part(NamedTuple):
+    """An estimator, a source of behavior probabilities or a value model."""
+
+    path: str
+    # The settings that it takes, and the only kind of action that it suits, if there is one.
+    settings: frozenset[str] = frozenset()
+    actions: str | None = None
+    # It chooses for itself, and so declines where the log cannot support an estimate.
+    automatic: bool = False
+    # A behavior model is a class to fit. Other sources are functions from a log to its propensities.
+    fitted: bool = False
+    # It heeds frequency weights, so equal episodes may be merged for it.
+    merges: bool = False
+    # It draws rows at random, so it is given them in an order of their own.
+    draws_rows: bool = False
+    # Its interval needs refits on resamples.
+    refits: bool = False
+    # Microseconds for each row and seconds for each sample, for a cluster's requests.
+    cost: tuple[float, float] = (0.3, 0.005)
+    # For the study: the batch that it reads, whether it is told the true transitions, whether it is trained beside
+    # a validation batch, and its further settings on an independent batch.
+    batch: str = "logged"
+    needs_transitions: bool = False
+    validated: bool = False
+    on_independent: dict[str, Any] = {}
+    # It is the user's own.
+    plugged_in: bool = False
+
+    @property
+    def needs_simulator(self) -> bool:
+        return self.needs_transitions or self.batch != "logged"
+
+
+_WEIGHTED = frozenset({"behavior", "clip"})
+_MODELLED = _WEIGHTED | {"value_model"}
+_HISTORY = frozenset({"history"})
+_POWERS = _HISTORY | {"degree"}
+_QUICK, _SLOW = (15, 0.5), (60, 2.0)
+
+ESTIMATORS = {
+    "auto": Part(
+        "reweigh.methods.auto.estimator:auto", frozenset({"behavior"}), automatic=True, draws_rows=True, cost=_SLOW
+    ),
+    "is": Part("reweigh.estimators.importance:ordinary", _WEIGHTED, merges=True),
+    "wis": Part("reweigh.estimators.importance:weighted", _WEIGHTED, merges=True),
+    "pdis": Part("reweigh.estimators.per_decision:ordinary", _WEIGHTED, merges=True),
+    "wpdis": Part("reweigh.estimators.per_decision:weighted", _WEIGHTED, merges=True),
+    "dr": Part("reweigh.estimators.doubly_robust:ordinary", _MODELLED, merges=True),
+    "wdr": Part("reweigh.estimators.doubly_robust:weighted", _MODELLED, merges=True),
+    "dm": Part("reweigh.estimators.doubly_robust:direct", _MODELLED - {"clip"}),
+    "mis": Part("reweigh.estimators.marginalised:marginalised", frozenset({"behavior"}), "discrete"),
+    "mean_return": Part("reweigh.estimators.baselines:mean_return", merges=True),
+    "reg": Part("reweigh.estimators.regression:regression", actions="discrete", merges=True, needs_transitions=True),
+    "on_policy": Part("reweigh.estimators.baselines:mean_return", merges=True, batch="on_policy"),
+}
+BEHAVIORS = {
+    "auto": Part(
+        "reweigh.methods.auto.behavior:choose_behavior", _HISTORY, automatic=True, draws_rows=True, cost=_SLOW
+    ),
+    "logged": Part("reweigh.behavior.propensities:logged", merges=True),
+    "counts": Part(
+        "reweigh.behavior.counts:Counts",
+        _HISTORY,
+        "discrete",
+        fitted=True,
+        merges=True,
+        on_independent={"smoothing": 1},
+    ),
+    "logistic": Part(
+        "reweigh.behavior.logistic:Logistic", _POWERS, "discrete", fitted=True, draws_rows=True, cost=_QUICK
+    ),
+    "trees": Part(
+        "reweigh.behavior.classifiers:Trees",
+        _HISTORY,
+        "discrete",
+        fitted=True,
+        draws_rows=True,
+        refits=True,
+        cost=_SLOW,
+    ),
+    "gaussian": Part("reweigh.behavior.gaussian:Gaussian", _POWERS, "continuous", fitted=True),
+    "mlp": Part(
+        "reweigh.behavior.mlp:Mlp",
+        _HISTORY | {"hidden_layers", "stopping"},
+        fitted=True,
+        draws_rows=True,
+        refits=True,
+        cost=_SLOW,
+        validated=True,
+    ),
+}
+VALUE_MODELS = {
+    "auto": Part("reweigh.values.default:default_values", draws_rows=True, cost=_QUICK),
+    "tabular": Part("reweigh.values.table:tabular_values", actions="discrete"),
+    "features": Part("reweigh.values.features:feature_values", draws_rows=True, cost=_QUICK),
+    "trees": Part("reweigh.values.regressors:regressor_values", draws_rows=True, cost=_SLOW),
+    "paper": Part("reweigh.values.paper:paper_values", actions="discrete", merges=True),
+}
+ROLES = {"estimator": ESTIMATORS, "behavior": BEHAVIORS, "value_model": VALUE_MODELS}
+# What is assumed of a user's own `module:name` or object.
+OWN = {
+    "estimator": Part("", _MODELLED, cost=_SLOW, plugged_in=True),
+    "behavior": Part("", _HISTORY, fitted=True, refits=True, cost=_SLOW, plugged_in=True),
+    "value_model": Part("", cost=_SLOW, plugged_in=True),
+}
+
+
+def names(role: str, *, simulated: bool = False) -> list[str]:
+    """Return the names that a user may give for this role, with or without a simulator."""
+    return [name for name, part in ROLES[role].items() if simulated or not part.needs_simulator]

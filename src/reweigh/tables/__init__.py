@@ -1,0 +1,1 @@
+"""Files and frames as columns of cells that know where they came from."""

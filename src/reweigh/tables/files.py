@@ -1,0 +1,43 @@
+"""Finding the file or folder that a source names."""
+
+import os
+from pathlib import Path
+
+from reweigh.errors import InputError, suggestion
+
+MINARI_PREFIX = "minari:"
+
+
+def locate(source: str | os.PathLike[str], *, must_exist: bool = True) -> Path:
+    """The file or folder that a source names."""
+    text = os.fspath(source)
+    if not text:
+        raise InputError("A path is empty. Name a file or a folder.")
+    if text.startswith(MINARI_PREFIX):
+        name = text.removeprefix(MINARI_PREFIX)
+        root = Path(os.environ.get("MINARI_DATASETS_PATH", "~/.minari/datasets")).expanduser()
+        if minari_data(root / name) is None:
+            raise InputError(
+                f"{text}: there is no such dataset in {root}. `minari list local` shows the ones you have, "
+                f"and `minari download {name}` fetches a published one."
+            )
+        return root / name
+    path = Path(os.path.expanduser(text))  # noqa: PTH111 (Path.expanduser raises on "~$book.xlsx")
+    try:
+        if must_exist:
+            path.stat()
+    except (OSError, ValueError) as error:
+        nearest = suggestion(path.name, (file.name for file in path.parent.glob("*")))
+        cure = nearest if nearest.startswith("Did") else "Check the path."
+        raise InputError(f"{text}: {getattr(error, 'strerror', error)}. {cure}") from None
+    return path
+
+
+def minari_data(folder: Path) -> Path | None:
+    """The `data` folder of a Minari dataset, given that folder or its parent."""
+    return next((data for data in (folder / "data", folder) if _holds_minari(data)), None)
+
+
+def _holds_minari(data: Path) -> bool:
+    metadata = data / "metadata.json"
+    return metadata.is_file() and b"total_episodes" in metadata.read_bytes()

@@ -1,0 +1,58 @@
+"""Grids of text with a header somewhere near the top, as delimited files and workbooks are."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+
+from reweigh.episodes.arrays import Bools, Ints
+from reweigh.errors import InputError
+from reweigh.tables.arrow import Arrow, take, to_numpy
+from reweigh.tables.sheet import Origin, Sheet, squashed
+
+# The header is looked for in this many rows.
+TOP_ROWS = 100
+
+
+def header_scores(top: list[list[str]], expected: Sequence[str]) -> list[int]:
+    """Return how many of the expected names each row holds."""
+    keys = {squashed(name).rstrip("0123456789*") for names in expected for name in names.split(",")} - {""}
+    return [len(keys & {squashed(cell).rstrip("0123456789") for cell in row}) for row in top]
+
+
+def find_header(name: str, top: list[list[str]], expected: Sequence[str]) -> int:
+    scores, counts = header_scores(top, expected), [sum(map(bool, row)) for row in top]
+    if not any(counts):
+        raise InputError(f"{name}: the file is empty. Export it again.")
+    first_full = next(at for at, count in enumerate(counts) if 2 * count > max(counts))
+    header = next((at for at, score in enumerate(scores) if score >= 2), first_full)
+    # A row of group names, such as "State" and "Action", may stand right above the real header.
+    while header + 1 < len(scores) and scores[header + 1] > scores[header] > 0:
+        header += 1
+    for at, row in enumerate(top[:header]):
+        numbers = sum(bool(re.fullmatch(r"[+-]?[\d.,]+(e[+-]?\d+)?", cell)) for cell in row)
+        if counts[at] >= counts[header] and numbers >= 2:
+            raise InputError(
+                f"{name}, row {at + 1}: this looks like data, but stands above the header. Move the header up."
+            )
+    return header
+
+
+def grid_sheet(name: str, headers: list[str], table: Any, numbers: Ints) -> Sheet:
+    """Return the rows that hold anything. `numbers` are the rows' own, as a spreadsheet shows them."""
+    empty = np.flatnonzero(~filled(table.column(0)))
+    for column in table.columns[1:]:
+        empty = empty[~filled(take(column, empty))] if empty.size else empty
+    kept = np.delete(np.arange(len(table)), empty)
+    origin = Origin(name, lambda row: f"row {numbers[kept[row]]}", typed=False)
+    return Sheet(
+        origin,
+        headers,
+        lambda wanted: (take(table.select(wanted), kept) if empty.size else table.select(wanted)).columns,
+    )
+
+
+def filled(cells: Arrow) -> Bools:
+    return to_numpy(pc.binary_length(pc.utf8_trim_whitespace(cells))) > 0

@@ -1,0 +1,169 @@
+"""Cells as numbers and flags, however they were written."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from reweigh.episodes.arrays import Bools, Floats, Ints
+from reweigh.tables.arrow import Arrow, is_text, take, to_numpy
+from reweigh.tables.sheet import BLANK, Field, Origin
+
+SAMPLE = 1000
+# From here on a float no longer holds every whole number.
+LARGEST_EXACT = 2**53
+
+_EXPONENT = r"(e[+-]?\d+)?%?"
+_WITH_POINT = rf"[+-]?((\d+|[1-9]\d{{0,2}}(,\d{{3}})+)(\.\d*)?|\.\d+){_EXPONENT}"
+_WITH_COMMA = rf"[+-]?((\d+|[1-9]\d{{0,2}}(\.\d{{3}})+)(,\d*)?|,\d+){_EXPONENT}"
+_WRITTEN_WITH = {".": _WITH_POINT, ",": _WITH_COMMA}
+_INVISIBLE = " \x00\u200b\ufeff"
+_TRUE = "true|t|yes|y|wahr|vrai|verdadero|1([.,]0*)?"
+_FALSE = "false|f|no|n|falsch|faux|falso|0([.,]0*)?"
+
+
+def floats(column: Field, *, allow_minus_infinity: bool = False) -> Floats:
+    """Finite numbers. A float64 column is not copied."""
+    values = unchecked(column).astype(np.float64, copy=False)
+    with np.errstate(all="ignore"):
+        suspect = not np.isfinite(values.sum())
+    if suspect:
+        wrong = ~np.isfinite(values) & ~(allow_minus_infinity & (values == -np.inf))
+        if (missing := np.isnan(values)).any():
+            raise column.error(int(missing.argmax()), BLANK.replace("blank", "blank or NaN"))
+        column.refuse(wrong, "is not a finite number. Correct it, or remove the whole episode.")
+    return values
+
+
+def integers(column: Field) -> Ints:
+    values = unchecked(column)
+    if values.dtype.kind == "f":
+        values = floats(replace(column, cells=values))
+        wrong = (values != np.rint(values)) | (np.abs(values) > LARGEST_EXACT)
+        column.refuse(wrong, "is not a whole number. Count 0, 1, 2, … in each episode.")
+    return values.astype(np.int64, copy=False)
+
+
+def flags(column: Field) -> Bools:
+    cure = "is neither true nor false. Write true and false, or 1 and 0."
+    if isinstance(column.cells, np.ndarray):
+        if column.cells.dtype != bool:
+            column.refuse((column.cells != 0) & (column.cells != 1), cure)
+        return column.cells.astype(bool, copy=False)
+    codes, spellings = encode(column)
+    true = matches(spellings, _TRUE)
+    column.refuse(~(true | matches(spellings, _FALSE))[codes], cure)
+    return true[codes]
+
+
+def unchecked(column: Field) -> NDArray[Any]:
+    """Integers or floats, which may be NaN or infinite."""
+    cells = column.cells
+    if isinstance(cells, np.ndarray):
+        return cells
+    if is_text(cells) and (values := plainly_written(column)) is not None:
+        return values
+    codes, spellings = encode(column)
+    # A click or a cure is often logged as true or false.
+    if matches(spellings, "true|false").all():
+        return matches(spellings, "true")[codes]
+    text = tidied(spellings)
+    infinite = matches(text, "[+-]?inf(inity)?")
+    cure = "is not a number. Write a plain number, or remove the row if it holds units or totals."
+    column.refuse(~(is_numeral(text, ".,") | infinite)[codes], cure)
+    return parse(column, codes, text)[codes]
+
+
+def plainly_written(column: Field) -> NDArray[Any] | None:
+    """Text as numbers, if a program wrote them all in the usual way."""
+    cells: Arrow = column.cells
+    # A failing cast is slow, so a sample goes first.
+    for kind, pattern in (pa.int64(), r"-?\d{1,18}"), (pa.float64(), r"[+-]?\d*\.?\d*(e[+-]?\d+)?"):
+        if not matches(cells[:SAMPLE], pattern).all():
+            continue
+        try:
+            values = to_numpy(cells.cast(kind))
+        except pa.ArrowInvalid:
+            continue
+        return None if kind == pa.float64() and decimal_marks(column.origin) == {","} else values
+    return None
+
+
+def encode(column: Field) -> tuple[Ints, Arrow]:
+    """Each row's position among the spellings that occur, and those spellings without surrounding spaces."""
+    cells: Arrow = pa.chunked_array([column.cells]) if isinstance(column.cells, pa.Array) else column.cells
+    categorical = pa.types.is_dictionary(cells.type)
+    encoded = cells.unify_dictionaries() if categorical else cells.cast(pa.large_string()).dictionary_encode()
+    chunks = encoded.chunks
+    codes = to_numpy(pa.chunked_array([chunk.indices for chunk in chunks]))
+    spellings = chunks[-1].dictionary
+    if categorical:
+        used = np.zeros(len(spellings), bool)
+        used[codes] = True
+        if not used.all():
+            codes, spellings = (np.cumsum(used) - 1)[codes], take(spellings, np.flatnonzero(used))
+    spellings = pc.utf8_trim_whitespace(pc.utf8_trim(spellings.cast(pa.large_string()), _INVISIBLE))
+    if (blank := ~matches(spellings, "(?s).+")).any():
+        column.refuse_blank(blank[codes])
+    return codes, spellings
+
+
+def tidied(text: Arrow) -> Arrow:
+    """Numerals without typography: full-width digits, true minus signs, spaces between thousands."""
+    text = pc.replace_substring(pc.utf8_normalize(text, "NFKC"), "−", "-")
+    text = pc.replace_substring(text, " %", "%")
+    spaced = pc.match_substring_regex(text, r"^[+-]?[1-9]\d{0,2}([ '’]\d{3})+([.,]\d*)?$")
+    return pc.if_else(spaced, pc.replace_substring_regex(text, "[ '’]", ""), text)
+
+
+def is_numeral(text: Arrow, marks: str) -> Bools:
+    return matches(text, "|".join(_WRITTEN_WITH[mark] for mark in marks))
+
+
+def parse(column: Field, codes: Ints, text: Arrow) -> Floats:
+    """The values of a column's distinct numerals, all read with one decimal mark."""
+    point, comma = is_numeral(text, "."), is_numeral(text, ",")
+    says_point, says_comma = point & ~comma, comma & ~point
+    if says_point.any() and says_comma.any():
+        rarer = min(says_point[codes], says_comma[codes], key=np.count_nonzero)
+        column.refuse(rarer, "has another decimal mark than the rest of the column. Use one throughout.")
+    uses_comma = says_comma.any() or (not says_point.any() and decimal_marks(column.origin) == {","})
+    mark, thousands = (",", ".") if uses_comma else (".", ",")
+    grouped = to_numpy(pc.match_substring(text, thousands))
+    if grouped.any() and not (grouped & (point != comma)).any():
+        column.refuse(
+            grouped[codes],
+            f"is ambiguous: the '{thousands}' may mark thousands or decimals. "
+            "Save the numbers without thousands separators, and with decimal points.",
+        )
+    bare = pc.replace_substring(pc.replace_substring(text, thousands, ""), mark, ".")
+    values = to_numpy(pc.utf8_rtrim(bare, "%").cast(pa.float64()))
+    return np.where(to_numpy(pc.ends_with(text, "%")), values / 100, values)
+
+
+def decimal_marks(origin: Origin) -> set[str]:
+    """The marks that some column of the source plainly uses for decimals."""
+    if origin.decimal_marks is None:
+        origin.decimal_marks = set()
+        for cells in origin.samples:
+            if isinstance(cells, np.ndarray):
+                origin.decimal_marks |= {"."} if cells.dtype.kind == "f" else set()
+            elif is_text(cells):
+                text = pc.utf8_trim_whitespace(cells)
+                point, comma = is_numeral(text, "."), is_numeral(text, ",")
+                if point.all() != comma.all():
+                    origin.decimal_marks.add("." if point.all() else ",")
+    return origin.decimal_marks
+
+
+def has_fractions(values: NDArray[Any]) -> bool:
+    return values.dtype.kind == "f" and any((part != np.rint(part)).any() for part in (values[:SAMPLE], values))
+
+
+def matches(text: Arrow, pattern: str) -> Bools:
+    """Which cells match a regular expression in full, in any letter case. Nulls don't."""
+    found = pc.match_substring_regex(text, f"^(?:{pattern})$", ignore_case=True)
+    return to_numpy(pc.and_kleene(found, pc.is_valid(found)))

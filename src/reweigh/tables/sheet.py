@@ -1,0 +1,169 @@
+"""A table from any source, whose cells know where they came from."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from reweigh.episodes.arrays import Bools, Ints
+from reweigh.errors import InputError
+from reweigh.tables import limits
+from reweigh.tables.arrow import Arrow, is_text, take, to_numpy
+
+# NumPy for numbers and booleans; Arrow for text and categories.
+Cells: TypeAlias = NDArray[Any] | Arrow
+BLANK = "the cell is blank. Fill it in, or remove the whole episode."
+
+
+@dataclass
+class Origin:
+    """A source. `locate` names a row as its user would. A `typed` source tells text from numbers."""
+
+    name: str
+    locate: Callable[[int], str]
+    typed: bool = True
+    blank: str = BLANK
+    # The first cells of each column in use, which show how the source writes decimals.
+    samples: list[Cells] = field(default_factory=list)
+    decimal_marks: set[str] | None = None
+
+    def error(self, problem: str) -> InputError:
+        return InputError(f"{self.name}: {problem}")
+
+
+@dataclass(frozen=True)
+class Field:
+    """One column under its user's name. If it holds only some of the source's rows, `rows` says which."""
+
+    name: str
+    cells: Cells
+    origin: Origin
+    rows: Ints | None = None
+    nested: bool = False
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    def take(self, rows: Ints) -> "Field":
+        cells = self.cells[rows] if isinstance(self.cells, np.ndarray) else take(self.cells, rows)
+        return replace(self, cells=cells, rows=rows if self.rows is None else self.rows[rows])
+
+    def show(self, row: int) -> str:
+        cell = self.cells[row]
+        return str(cell) if isinstance(self.cells, np.ndarray) else quoted(cell.as_py())
+
+    def error(self, row: int, problem: str) -> InputError:
+        place = self.origin.locate(int(row if self.rows is None else self.rows[row]))
+        return InputError(f"{self.origin.name}, column {quoted(self.name)}, {place}: {problem}")
+
+    def refuse(self, wrong: Bools, problem: str) -> None:
+        """Raise for the first wrong row, if any. The message is its value followed by `problem`."""
+        if wrong.any():
+            row = int(wrong.argmax())
+            raise self.error(row, f"{self.show(row)} {problem}")
+
+    def refuse_blank(self, blank: Bools) -> None:
+        if blank.any():
+            raise self.error(int(blank.argmax()), self.origin.blank)
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """Headers, and a way to read the columns at some positions.
+
+    A source that knows its own structure may give a `column` mapping, and say if actions are `continuous`.
+    """
+
+    origin: Origin
+    headers: Sequence[str]
+    read: Callable[[list[int]], list[Cells]]
+    column: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    continuous: bool | None = None
+
+    def load(self, positions: set[int]) -> dict[int, list[Field]]:
+        """The chosen columns, without blanks. A column of lists or records becomes several."""
+        wanted = sorted(positions)
+        columns = self.read(wanted)
+        if not len(columns[0]):
+            raise self.origin.error("it is empty: there are no rows below the header. Export it again.")
+        limits.ROWS.check(len(columns[0]), self.origin.name)
+        fields = {
+            position: list(_plain(Field(self.headers[position], cells, self.origin)))
+            for position, cells in zip(wanted, columns, strict=True)
+        }
+        self.origin.samples += [part.cells[:1000] for parts in fields.values() for part in parts]
+        return fields
+
+
+def quoted(value: object) -> str:
+    """A value for a message: on one line, short, and without terminal control codes."""
+    return repr(value if len(value) <= 60 else value[:60] + "…") if isinstance(value, str) else str(value)
+
+
+def _plain(column: Field) -> Iterator[Field]:
+    """The column as numbers, booleans, text or categories."""
+    cells = column.cells
+    if isinstance(cells, np.ndarray):
+        yield column
+        return
+    if cells.null_count:
+        column.refuse_blank(to_numpy(pc.is_null(cells)))
+    kind = cells.type
+    if isinstance(kind, pa.BaseExtensionType):
+        yield from _plain(replace(column, cells=cells.cast(kind.storage_type)))
+    elif pa.types.is_nested(kind):
+        for suffix, part in _parts(column):
+            yield from _plain(replace(column, name=f"{column.name}_{suffix}", cells=part, nested=True))
+    elif pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind):
+        yield replace(column, cells=to_numpy(cells))
+    elif is_text(cells) or pa.types.is_dictionary(kind):
+        yield column
+    else:
+        yield replace(column, cells=_as_text(column))
+
+
+def _parts(column: Field) -> Iterator[tuple[object, Arrow]]:
+    cells = column.cells
+    assert not isinstance(cells, np.ndarray)
+    if pa.types.is_struct(cells.type):
+        yield from zip((part.name for part in cells.type), cells.flatten(), strict=True)
+        return
+    if pa.types.is_map(cells.type) or pa.types.is_union(cells.type):
+        raise column.error(0, f"cells of type {cells.type} can't be read. Split them into plain columns.")
+    lengths = to_numpy(pc.list_value_length(cells))
+    width = int(lengths[0])
+    column.refuse_blank(lengths == 0)
+    if (uneven := np.flatnonzero(lengths != width)).size:
+        problem = f"the list has {lengths[uneven[0]]} items, and the first row's has {width}."
+        raise column.error(uneven[0], f"{problem} Give every row the same number.")
+    limits.STATE_COLUMNS.check(width, column.origin.name)
+    items = pa.chunked_array([pc.list_flatten(cells)]).combine_chunks()
+    for position in range(width):
+        yield position, take(items, np.arange(position, len(items), width))
+
+
+def _as_text(column: Field) -> Arrow:
+    cells: Arrow = column.cells
+    try:
+        text = cells.cast(pa.large_string())
+    except pa.ArrowException:
+        # Raw bytes, such as UUIDs.
+        return pa.array([cell.hex() if isinstance(cell, bytes) else str(cell) for cell in cells.to_pylist()])
+    # A date must be the same label whether or not its source added midnight to it.
+    return pc.replace_substring_regex(text, r" 00:00:00(\.0*)?$", "") if pa.types.is_temporal(cells.type) else text
+
+
+def table_sheet(origin: Origin, table: Any) -> Sheet:
+    return Sheet(origin, table.column_names, lambda positions: [table.column(at) for at in positions])
+
+
+def squashed(name: str) -> str:
+    """A header without letter case, spaces, punctuation between words, or the British u."""
+    text = unicodedata.normalize("NFKC", name).casefold()
+    return re.sub(r"[\s_\-\ufeff\u200b]+", "", text).replace("behaviour", "behavior")

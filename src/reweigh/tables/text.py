@@ -1,0 +1,138 @@
+"""Delimited text and JSON Lines as a `Sheet`."""
+
+import csv
+import gzip
+import json
+import math
+import zlib
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from statistics import median, mode
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.json
+from charset_normalizer import from_bytes
+
+from reweigh.episodes.arrays import Ints
+from reweigh.errors import InputError
+from reweigh.tables import limits
+from reweigh.tables.arrow import from_objects
+from reweigh.tables.grids import TOP_ROWS, filled, find_header, grid_sheet, header_scores
+from reweigh.tables.sheet import Origin, Sheet, table_sheet
+
+# Left to itself, the detector takes short Western European files for Macintosh or Central European ones.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_SEPARATORS = ",;\t|"
+_UNSPLIT = "it can't be split into rows and columns. Look for an unclosed quote."
+
+
+def _utf8(path: Path, name: str) -> bytes:
+    try:
+        data = gzip.decompress(path.read_bytes()) if path.suffix.lower() == ".gz" else path.read_bytes()
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise InputError(f"{name}: it is not a complete gzip file. Export it again.") from None
+    readings = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    if not readings:
+        raise InputError(f"{name}: the text is not UTF-8, UTF-16 or Windows-1252. Save the file as UTF-8.")
+    return str(min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding))).encode()
+
+
+def open_delimited(path: Path, name: str, expected: Sequence[str]) -> Sheet:
+    data = _utf8(path, name)
+    lines = data[: 2**24].splitlines(keepends=True)[: 10 * TOP_ROWS]
+
+    def top(separator: str) -> tuple[list[list[str]], list[int], str]:
+        """Return the first rows, and the number of lines up to the end of each."""
+        reader = csv.reader((line.decode(errors="replace") for line in lines), delimiter=separator)
+        found = [([cell.strip() for cell in row], reader.line_num) for row in islice(reader, TOP_ROWS)]
+        return [row for row, _ in found], [end for _, end in found], separator
+
+    def merit(split: tuple[list[list[str]], list[int], str]) -> tuple[int, float]:
+        return max(header_scores(split[0], expected), default=0), median([len(row) for row in split[0] if row] or [0])
+
+    try:
+        rows, ends, separator = max(map(top, _SEPARATORS), key=merit)
+    except csv.Error:
+        raise InputError(f"{name}: {_UNSPLIT}") from None
+    header = find_header(name, rows, expected)
+    if len(rows[header]) == 1:
+        raise InputError(f"{name}: {_UNSPLIT} Separate cells with commas, semicolons or tabs.")
+    # Some programs end every row but the header with a separator.
+    spare = mode([len(row) > len(rows[header]) and not row[-1] for row in rows[header + 1 :] if any(row)] or [False])
+    body = pa.py_buffer(data)[sum(map(len, lines[: ends[header]])) :]
+    table, numbers = _split(name, body, separator, len(rows[header]) + spare, header + 2)
+    if spare and (shifted := filled(table.columns[-1])).any():
+        raise InputError(f"{name}, row {numbers[shifted.argmax()]}: {_uneven('more')}")
+    if len(table) and "\n" in table.columns[-1][-1].as_py() and data.count(b'"') % 2:
+        raise InputError(f"{name}, row {numbers[-1]}: {_UNSPLIT}")
+    return grid_sheet(name, rows[header], table, numbers)
+
+
+def _split(name: str, body: Any, separator: str, width: int, first: int) -> tuple[Any, Ints]:
+    """Return the cells as text, and each row's number as a spreadsheet shows it."""
+    odd: list[Any] = []
+
+    def note(row: Any) -> str:
+        odd.append(row)
+        return "error" if row.text.replace(separator, "").replace('"', "").strip() else "skip"
+
+    names = list(map(str, range(width)))
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(body if body.size else b"\n"),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=2**24),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=note
+            ),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+        )
+    except pa.ArrowException:
+        if not odd:
+            raise InputError(f"{name}: {_UNSPLIT}") from None
+        problem = (
+            _UNSPLIT if odd[-1].text.count('"') % 2 else _uneven("more" if odd[-1].actual_columns > width else "fewer")
+        )
+        raise InputError(f"{name}, row {odd[-1].number + first - 1}: {problem}") from None
+    return table, np.delete(np.arange(len(table) + len(odd)), [row.number - 1 for row in odd]) + first
+
+
+def _uneven(how: str) -> str:
+    cure = "Give it one for each column, and put quotes around cells that contain the separator."
+    return f"the row has {how} cells than the header. {cure}"
+
+
+def open_json_lines(path: Path, name: str) -> Sheet:
+    data = _utf8(path, name)
+
+    def lines() -> Iterator[tuple[int, bytes]]:
+        return ((number, line) for number, line in enumerate(data.splitlines(), 1) if line.strip())
+
+    blank = "the value is missing or null. Fill it in, or remove the whole episode."
+    origin = Origin(name, lambda row: f"line {next(islice(lines(), row, None))[0]}", typed=False, blank=blank)
+    try:
+        return table_sheet(origin, pyarrow.json.read_json(pa.BufferReader(data)))
+    except pa.ArrowException:
+        # Arrow wants one type for each key, even an unused one, and can't say which line is broken.
+        records = [_record(f"{name}, line {number}", line) for number, line in lines()]
+    limits.ROWS.check(len(records), name)
+    keys = list(dict.fromkeys(key for record in records for key in record))
+    return Sheet(origin, keys, lambda wanted: [from_objects([each.get(keys[at]) for each in records]) for at in wanted])
+
+
+def _record(place: str, line: bytes) -> dict[str, Any]:
+    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(dict(pairs)) < len(pairs):
+            raise ValueError("a key is repeated")
+        return dict(pairs)
+
+    try:
+        return {**json.loads(line, object_pairs_hook=without_repeats)}
+    except (ValueError, TypeError, RecursionError) as error:
+        raise InputError(
+            f"{place}: this is not one JSON object ({getattr(error, 'msg', error)}). "
+            "Write one object a line, as to_json(orient='records', lines=True) does."
+        ) from None

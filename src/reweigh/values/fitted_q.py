@@ -1,0 +1,54 @@
+"""Fitted Q evaluation, cross-fitted by episode, with any regression."""
+
+from typing import Protocol
+
+import numpy as np
+
+from reweigh.episodes.arrays import Floats, Ints
+from reweigh.values.base import Problem
+
+# Multi-step targets carry rewards back over many steps at once, so few rounds are needed.
+ROUNDS = 4
+TRAINING_ROWS = 60_000
+# A larger ratio would make the regression of V alone too noisy.
+_LARGEST_RATIO = 3
+
+
+class FoldRegression(Protocol):
+    """One regression for each fold, on the other folds. Arrays have a row for each step and a column for each fold."""
+
+    def fit(self, targets: Floats) -> None:
+        """`targets` may have a single column, for all folds."""
+
+    def training_values(self) -> tuple[Floats, Floats]:
+        """Return Q and V. Only the rows outside a column's fold matter."""
+
+
+def training_part(problem: Problem, order: Ints, count: int) -> Problem:
+    """Return the first episodes in this order, at least one for each of `count` folds."""
+    enough = int(np.searchsorted(np.cumsum(problem.log.layout.lengths[order]), TRAINING_ROWS, "right"))
+    return problem.take(order[: max(count, enough)])
+
+
+def fit_q(problem: Problem, regression: FoldRegression) -> None:
+    """Regress the logger's returns, and then Retrace's (Munos and others 2016), each from the fit before.
+
+    G_t = R_t + γ [V_{t+1} + min(1, ρ_{t+1}) (G_{t+1} − Q_{t+1})]. The step is among the features of Q, so an
+    episode's end at the time limit is learned as the clock's doing.
+    """
+    layout, gamma, reward = problem.log.layout, problem.gamma, problem.log.reward
+    rho = np.exp(np.minimum(problem.weights.log_ratio(), np.log(_LARGEST_RATIO)))
+    trace = np.minimum(rho, 1)
+    # Without the target's whole distribution Q cannot be averaged over actions, so only V is fitted.
+    only_v = problem.target.distribution is None
+
+    def retrace(q: Floats, v: Floats) -> Floats:
+        returns = layout.fold_backward(
+            reward + gamma * layout.following(v - trace * q), gamma * layout.following(trace)
+        )
+        return v + rho * (returns - v) if only_v else returns
+
+    regression.fit(problem.log.returns_ahead(gamma)[:, None])
+    for _ in range(min(ROUNDS, layout.longest + only_v) - 1):
+        q, v = regression.training_values()
+        regression.fit(np.column_stack([retrace(*both) for both in zip(q.T, v.T, strict=True)]))

@@ -6,8 +6,8 @@ from reweigh.behavior.base import Matrix
 from reweigh.episodes.streams import stream
 from reweigh.methods.plugins import load
 from reweigh.study import store
-from reweigh.study.fits import matrix_rows
 from reweigh.study.jobs import Job, run
+from reweigh.study.matrices import matrix_rows
 
 
 def train(job: Job, output: Path) -> None:

@@ -19,7 +19,6 @@ from reweigh.estimators.base import Estimate, Estimator, Sample, Transitions
 from reweigh.estimators.baselines import mean_return
 from reweigh.inference.assessment import Assessment, with_interval, with_overlap
 from reweigh.inference.bootstrap import RESAMPLES, bootstrap
-from reweigh.inference.diagnostics import logged_fault
 from reweigh.methods.plan import ACCEPTED, Plan
 from reweigh.methods.plugins import load
 from reweigh.methods.progress import Progress, quietly
@@ -102,8 +101,12 @@ class Recipe:
             found = self.behavior(log, **plan.behavior_settings)
         if plan.automatic and found.tabular and found.in_sample and log.contexts.hardly_repeat(self.history):
             raise NoEstimate("The contexts hardly repeat, so counts cannot model the logger. Use the behavior 'auto'.")
-        if plan.automatic and found.is_logged and not found.reason and (fault := logged_fault(log)):
-            raise NoEstimate(fault)
+        if plan.automatic and found.is_logged and not found.reason:
+            # Imported here, so that an edit to the checks' models does not make the study redo every estimate.
+            from reweigh.inference.diagnostics import logged_fault
+
+            if fault := logged_fault(log):
+                raise NoEstimate(fault)
         return found
 
     def sample(self, log: Log, propensities: Propensities | None) -> Sample:

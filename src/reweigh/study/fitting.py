@@ -10,7 +10,8 @@ from reweigh.episodes.resampling import Prefixes, join
 from reweigh.episodes.weights import Weights
 from reweigh.methods.recipe import Recipe
 from reweigh.study.datasets import EPISODES_PER_VALIDATION
-from reweigh.study.fits import fit_rows, matrix_rows
+from reweigh.study.fits import fit_rows
+from reweigh.study.matrices import matrix_rows
 
 
 def fit(settings: dict[str, Any], recipe: Recipe, batches: dict[str, Prefixes], size: int, seed: int) -> Any:

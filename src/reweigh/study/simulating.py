@@ -3,8 +3,8 @@
 from typing import Any
 
 from reweigh.methods.plugins import load
-from reweigh.study.fits import read_matrices, runs
 from reweigh.study.jobs import Job
+from reweigh.study.matrices import read_matrices, runs
 
 
 def build_domain(job: Job) -> Any:

@@ -7,6 +7,7 @@ dependencies:
   - charset-normalizer>=3.3
   - gymnasium>=1.0
   - jinja2>=3.1
+  - lightgbm>=4.3
   - matplotlib-base>=3.8
   - numpy>=2.0
   - openpyxl>=3.1

@@ -9,6 +9,7 @@ from reweigh.behavior.base import BehaviorModel
 from reweigh.episodes.log import Log
 from reweigh.errors import InputError
 from reweigh.estimators.base import Estimator
+from reweigh.learners.sharing import sharing_fits
 from reweigh.logs import read_log
 from reweigh.logs.forms import Source, Targets
 from reweigh.logs.headers import ColumnMap
@@ -67,7 +68,8 @@ def evaluate(
         )
     checked = log if isinstance(log, Log) else read_log(log, column=column, target=target)
     name = estimator if isinstance(estimator, str) else getattr(estimator, "__name__", "custom")
-    result = evaluate_log(checked, recipe, name, interval=interval, profile=report is not None)
+    with sharing_fits(enabled=len(checked.targets) > 1):
+        result = evaluate_log(checked, recipe, name, interval=interval, profile=report is not None)
     if report is not None:
         from reweigh.report.log_page import write_log_page
 

@@ -45,6 +45,7 @@ class TargetResult:
     missing_share: float | None = None
     versus_logger: Interval | None = None
     versus_best: Interval | None = None
+    extrapolated: dict[str, Interval] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     profile: WeightProfile | None = field(default=None, repr=False)
 
@@ -84,7 +85,13 @@ class Result(TargetResult):
 
         def typed(plain: dict[str, Any]) -> dict[str, Any]:
             intervals = {name: Interval(*plain[name]) for name in _INTERVALS if plain.get(name)}
-            return plain | intervals | {"profile": plain["profile"] and WeightProfile(**plain["profile"])}
+            assumed = {name: Interval(*each) for name, each in plain.get("extrapolated", {}).items()}
+            return (
+                plain
+                | intervals
+                | {"extrapolated": assumed}
+                | {"profile": plain["profile"] and WeightProfile(**plain["profile"])}
+            )
 
         targets = [TargetResult(**typed(target)) for target in fields["targets"]]
         return cls(**typed(fields | {"targets": targets}))
@@ -96,4 +103,5 @@ _INTERVALS = ("versus_logger", "versus_best", "logger")
 def _plain(result: TargetResult) -> dict[str, Any]:
     fields = asdict(result)
     del fields["profile"]
+    fields["extrapolated"] = {name: interval._asdict() for name, interval in result.extrapolated.items()}
     return fields | {name: fields[name]._asdict() for name in _INTERVALS if fields.get(name)}

@@ -42,7 +42,7 @@ def test_a_deterministic_reward_model_is_solved_exactly(make):
     result = reweigh.evaluate(unlogged(domain))
     assert result.value == pytest.approx(domain.value(domain.target), abs=1e-6)
     assert result.lower <= domain.value(domain.target) <= result.upper
-    assert (result.estimator, result.chosen) == ("auto", "dm")
+    assert (result.estimator, result.chosen) == ("auto", "drl")
     assert any("only on what the log shows" in line for line in result.assumptions)
 
 
@@ -51,13 +51,15 @@ def test_a_last_step_flagged_as_terminated_is_still_a_time_limit():
     assert reweigh.evaluate(replace(log, truncated=~log.truncated)).value == pytest.approx(2)
 
 
-def test_without_a_time_limit_the_target_may_outlast_every_logged_episode():
+def test_without_a_time_limit_the_value_covers_the_longest_episode():
     """Action 1 ends the episode. The target takes it with probability 1/8, and so lasts 8 steps on average."""
     lengths = np.random.default_rng(0).geometric(0.5, 2000)
     frame = pd.DataFrame({"episode": np.repeat(np.arange(2000), lengths), "state": 0, "reward": 1.0})
     last = frame["episode"] != frame["episode"].shift(-1)
     frame = frame.assign(action=last.astype(int), terminated=last, target_prob=np.where(last, 1 / 8, 7 / 8))
-    assert reweigh.evaluate(frame).value == pytest.approx(8)
+    result = reweigh.evaluate(frame)
+    assert near(result, 8 * (1 - (7 / 8) ** lengths.max())) and result.upper - result.lower < 2
+    assert any(f"first {lengths.max()} steps" in warning for warning in result.warnings)
 
 
 def test_aliased_states_defeat_the_direct_method_and_not_auto():
@@ -164,14 +166,13 @@ def test_a_logger_whose_noise_is_no_fixed_gaussian(noise):
     assert near(result, truth) and result.upper - result.lower < 0.03
 
 
-def test_a_target_that_would_never_end_has_a_value_only_with_a_discount():
+def test_a_target_that_would_never_end_is_valued_up_to_the_longest_episode():
     lengths = np.random.default_rng(0).geometric(0.5, 2000)
     frame = pd.DataFrame({"episode": np.repeat(np.arange(2000), lengths), "state": 0, "reward": 1.0})
     last = frame["episode"] != frame["episode"].shift(-1)
     frame = frame.assign(action=last.astype(int), terminated=last, target_prob=np.where(last, 0.0, 1.0))
-    with pytest.raises(reweigh.NoEstimate, match="no time limit"):
-        reweigh.evaluate(frame)
-    assert reweigh.evaluate(frame, gamma=0.8).value == pytest.approx(5)
+    for gamma in 1.0, 0.8:
+        assert near(reweigh.evaluate(frame, gamma=gamma), np.sum(gamma ** np.arange(lengths.max())))
 
 
 @pytest.mark.parametrize("horizon", [4, 300])
@@ -184,4 +185,4 @@ def test_rewards_that_depend_on_the_step(horizon):
     )
     result = reweigh.evaluate(frame)
     assert result.value == pytest.approx(0.6 * sum(range(horizon)))
-    assert result.chosen == "dm" and "the step" in result.reason
+    assert "a table" in result.reason

@@ -33,6 +33,12 @@ class Propensities:
     replaces_logged: bool = False
     # A table of contexts, whose rows may be too few for its cells.
     tabular: bool = False
+    # From a stack: each row's probability comes from other episodes; trees are among its learners; the logger changed
+    # in the course of the log; and the function that would learn it again from another log.
+    cross_fitted: bool = False
+    flexible: bool = False
+    drift: bool = False
+    refit: "Callable[[Log], Propensities] | None" = None
 
     @property
     def logprob(self) -> Floats:
@@ -40,7 +46,7 @@ class Propensities:
 
     @property
     def is_logged(self) -> bool:
-        return self.make is None
+        return self.make is None and not self.cross_fitted
 
 
 def logged(log: Log, reason: str = "") -> Propensities:

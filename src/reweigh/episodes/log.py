@@ -33,6 +33,7 @@ class Log:
     behavior: Likelihoods | None = None
     truncated: Bools | None = None
     frequencies: Floats | None = None
+    moved_from: Ints | None = None
 
     def __post_init__(self) -> None:
         for name in ("reward", "truncated", "frequencies"):
@@ -49,6 +50,11 @@ class Log:
         other = replace(self, **fields)
         vars(other)["contexts"] = self.contexts
         return other
+
+    @property
+    def places(self) -> Ints:
+        """Each episode's place in the log as it was given, which may be the order of time."""
+        return np.arange(self.layout.episodes) if self.moved_from is None else self.moved_from
 
     @property
     def behavior_logprob(self) -> Floats | None:
@@ -104,4 +110,5 @@ class Log:
             self.behavior and self.behavior.take(rows),
             None if self.truncated is None else self.truncated[episodes],
             None if self.frequencies is None else self.frequencies[episodes],
+            None if isinstance(episodes, slice) and self.moved_from is None else self.places[episodes],
         )

@@ -17,5 +17,8 @@ class Sampler:
     def draw(self, rows: Ints, rng: np.random.Generator) -> Ints:
         if self.certain:
             return self.outcome[rows]
+        return self.at(rows, rng.random(len(rows)))
+
+    def at(self, rows: Ints, quantiles: Floats) -> Ints:
         # The margin keeps the sum below the next row's first edge when it is rounded.
-        return self.outcome[np.searchsorted(self.edges, rows + rng.random(len(rows)) * (1 - 1e-10), "right")]
+        return self.outcome[np.searchsorted(self.edges, rows + quantiles * (1 - 1e-10), "right")]

@@ -12,6 +12,8 @@ from reweigh.episodes.arrays import Floats, Groups, Ints, Rows, ratio
 from reweigh.episodes.layout import Block, Layout
 from reweigh.episodes.likelihoods import Likelihoods
 
+# A plain ratio is taken to be at most e to this power, which keeps products and squares finite.
+LARGEST_LOG_RATIO = 30.0
 _LOWEST = float(np.finfo(float).min)
 # Standard errors by which the mean weight may fall short of 1 by chance.
 _CHANCE = 3

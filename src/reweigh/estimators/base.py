@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -39,16 +39,37 @@ class Transitions(Protocol):
         """Return the log-probability of arriving in each row's state."""
 
 
+class Unseen(NamedTuple):
+    """What the influence values cannot show. Two estimates on one log are compared through the difference of these.
+
+    The squares of `unsettled` sum to a variance. `weights` are the rows' coefficients, and `extremes` bound the error
+    of a row that the sample may have missed. `bias` is the estimated bias of the learners.
+    """
+
+    unsettled: Floats
+    weights: Floats
+    extremes: tuple[float, float]
+    bias: float
+
+    def minus(self, other: "Unseen") -> "Unseen":
+        largest = max(map(abs, (*self.extremes, *other.extremes)))
+        unsettled = self.unsettled - other.unsettled if len(other.unsettled) else self.unsettled
+        return Unseen(unsettled, self.weights - other.weights, (-largest, largest), self.bias - other.bias)
+
+
 @dataclass(frozen=True)
 class Estimate:
-    """A value, with the derivatives from which its interval follows. They are computed on demand.
+    """A value, with what its interval follows from. The functions are called on demand.
 
-    `influence` is the derivative by each episode's frequency weight, with the behavior policy held
-    fixed. `sensitivity` is the derivative by each row's log ρ. `normalised` says that weight which the
-    sample lacks is made up from the other episodes, and not counted as return 0. `unseen_variance` is
-    for what a model had to guess, and `missing` is the share of the target's episodes that the log cannot
-    show, where the model knows better than the weights. `guess` bounds what a model made up. `overlap` measures any
-    weights over the steps that matter to this estimate. `auto` says what it has `chosen`, and its `reason`.
+    - `influence` is the derivative by each episode's frequency weight, with the behavior policy held fixed.
+    - `sensitivity` is the derivative by each row's log ρ.
+    - `normalised` says that weight which the sample lacks is made up from the other episodes, and not counted as 0.
+    - `overlap` measures any weights over the steps that matter to this estimate.
+    - `missing` is the share of the target's episodes that the log cannot show, where the estimator measures it itself.
+      `guess` bounds the error of what a model made up for them, and `unseen_variance` is a model's further variance.
+    - `bounds` are those that no value can pass.
+    - `running` is the discounted share of the target's episodes that reach the last logged step, with no time limit.
+    - `auto` says what it has `chosen`, and its `reason`.
     """
 
     value: float
@@ -60,6 +81,9 @@ class Estimate:
     missing: float | None = None
     rests_on_model: bool = False
     guess: Guess | None = None
+    unseen: Unseen | None = None
+    bounds: tuple[float, float] = (-np.inf, np.inf)
+    running: float = 0.0
     chosen: str = ""
     reason: str = ""
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from reweigh.episodes.arrays import Floats
 from reweigh.errors import NoEstimate
-from reweigh.estimators.base import Estimate, Sample
+from reweigh.estimators.base import Estimate, Sample, Unseen
 from reweigh.estimators.baselines import mean_return
 from reweigh.inference.intervals import Uncertain, linearised, widened
 from reweigh.inference.overlap import Support, outlasting_share, support
@@ -49,8 +49,8 @@ def with_interval(sample: Sample, assessment: Assessment, resampled: Callable[[]
     assert logger.influence is not None
     influence = linearised(estimate, source)
     influence, logger_influence = resampled() if influence is None else (influence, logger.influence())
-    if source is not None and source.make is not None and not source.in_sample and estimate.sensitivity is not None:
-        # A flexible or smoothed fit leaves a bias of the order of the standard error, which no influence shows.
+    if source is not None and source.cross_fitted and estimate.overlap is not None:
+        # A named estimator does nothing about a held-out fit's error, which is of the order of its standard error.
         estimate = replace(estimate, unseen_variance=estimate.unseen_variance + float(influence @ influence))
     if max(np.abs(influence).max(), np.abs(sample.returns).max()) > _LARGEST:
         raise NoEstimate("The returns are too large for their variance to be a number. Rescale the rewards.")
@@ -59,8 +59,11 @@ def with_interval(sample: Sample, assessment: Assessment, resampled: Callable[[]
         # The weight that a clip removes is as unknown as that which the log lacks.
         clipped = estimate.overlap(sample.weights).shortfall if sample.weights.clip else 0.0
         unknown = max(unknown, clipped) + outlasting_share(sample)
+    unseen = estimate.unseen and Unseen(
+        np.zeros(0), sample.gamma**sample.log.layout.step / sample.log.episodes, (0, 0), 0
+    )
     uncertain = widened(estimate, influence, sample, min(unknown, 1.0))
-    return assessment._replace(uncertain=uncertain, logger=Uncertain(logger.value, logger_influence))
+    return assessment._replace(uncertain=uncertain, logger=Uncertain(logger.value, logger_influence, unseen=unseen))
 
 
 def _too_little_overlap(missing: float, found: Support) -> str:

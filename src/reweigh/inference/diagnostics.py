@@ -48,7 +48,9 @@ def check_logger(log: Log, propensities: Propensities | None) -> LoggerChecks:
             "actions probability 1 and the estimate is biased. Use the behavior auto or logistic, or less history."
         )
     try:
-        if propensities.make is not None:
+        if propensities.cross_fitted:
+            checks.held_out_likelihood = float(propensities.logprob.mean())
+        elif propensities.make is not None:
             scored = held_out(propensities.make, some)
             checks.held_out_likelihood, checks.calibration_error = (
                 float(scored.logprob.mean()),
@@ -59,7 +61,7 @@ def check_logger(log: Log, propensities: Propensities | None) -> LoggerChecks:
             fault, set_aside = logged_fault(log), propensities.replaces_logged
             checks.logged_agree = fault is None and not set_aside
             if fault is not None and not propensities.reason:
-                checks.warnings.append(fault)
+                checks.warnings.append(disagreeing(fault))
             elif set_aside:
                 checks.warnings.append(
                     "The logged probabilities disagree with the logged actions, so a fit replaces them. "
@@ -90,14 +92,18 @@ def check_logger(log: Log, propensities: Propensities | None) -> LoggerChecks:
 
 
 def logged_fault(log: Log) -> str | None:
-    """Return the sentences that say how the logged probabilities are wrong, or None if nothing shows that they are."""
+    """Return how the logged probabilities are wrong, or None if nothing shows that they are."""
     some = subsample(log, CHECKED_ROWS)
     try:
         fault = disagreement(some, quick_model(some)) if some.layout.episodes >= _FEWEST_TO_CHECK else None
     except (InputError, NoEstimate):
         return None
+    return fault
+
+
+def disagreeing(fault: str) -> str:
     cure = "Check how they were recorded, or use the behavior auto."
-    return fault and f"The logged probabilities disagree with the logged actions: {fault}. {cure}"
+    return f"The logged probabilities disagree with the logged actions: {fault}. {cure}"
 
 
 def _check_episodes(log: Log, checks: LoggerChecks) -> None:
@@ -115,15 +121,22 @@ def _check_episodes(log: Log, checks: LoggerChecks) -> None:
 def check_target(sample: Sample, assessment: Assessment) -> list[str]:
     warnings = []
     found, overlap = assessment.support, assessment.estimate.overlap and assessment.estimate.overlap(sample.weights)
-    if found.unseen >= _NOTABLE_SHARE or assessment.missing >= _NOTABLE_SHARE:
+    # Exact probabilities make up for the actions that a state merely happens not to show.
+    exact = sample.propensities is not None and sample.propensities.is_logged and not assessment.rests_on_model
+    if assessment.missing >= _NOTABLE_SHARE or (found.unseen >= _NOTABLE_SHARE and not exact):
         where = f", most of all in state {'; '.join(found.states)}" if found.states else ""
         if found.unseen >= _NOTABLE_SHARE or found.missing >= assessment.missing / 2:
             cause = f"The target puts {found.unseen:.2%} of its probability on actions never logged{where}."
         else:
-            cause = "The weights average well below 1, so the log lacks episodes that the target would often have."
-        allowance = f" The interval allows for {assessment.missing:.1%} of its episodes having any logged return."
+            cause = "In some states the target does what the logger never does."
+        allowance = f" The interval allows for {assessment.missing:.1%} of its episodes going otherwise."
         cure = "Log those cases, or move the target toward the logger."
         warnings.append(f"{cause}{allowance * (assessment.missing >= _NOTABLE_SHARE / 10)} {cure}")
+    if assessment.estimate.running >= _NOTABLE_SHARE + 2 / sample.log.episodes:
+        warnings.append(
+            f"The value covers the first {sample.log.layout.longest:,} steps, as many as the longest episode has. "
+            f"About {assessment.estimate.running:.0%} of the target's episodes would get that far, and may earn more."
+        )
     if overlap and overlap.ess < min(_FEW_EPISODES, sample.log.episodes / 3):
         warnings.append(
             f"The estimate rests on about {overlap.ess:.0f} effective episodes of {sample.log.episodes:,}, and may be "
@@ -140,12 +153,6 @@ def check_target(sample: Sample, assessment: Assessment) -> list[str]:
             warnings.append(
                 f"The weights average {mean:.3g} and should average 1. Use a normalised estimator, or auto."
             )
-    source = sample.propensities
-    if overlap and source is not None and source.tabular and not source.in_sample:
-        warnings.append(
-            "Many actions occur once in their context, so the weights are partly guessed, and the interval is "
-            "widened for that. Log more episodes, or record the logger's probabilities."
-        )
     if sample.weights.clip is not None:
         warnings.append("Clipping adds a bias that the interval may not cover. Compare with no clip.")
     return warnings

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from reweigh.behavior.propensities import Propensities
-from reweigh.episodes.arrays import Floats
-from reweigh.estimators.base import Estimate, Sample
+from reweigh.episodes.arrays import Floats, ratio
+from reweigh.estimators.base import Estimate, Sample, Unseen
 
 # The normal quantile of a 95% interval.
 _Z = 1.96
@@ -25,6 +25,8 @@ class Uncertain:
     extra_variance: float = 0.0
     below: float = 0.0
     above: float = 0.0
+    unseen: Unseen | None = None
+    bounds: tuple[float, float] = (-np.inf, np.inf)
 
     def minus(self, other: "Uncertain") -> "Uncertain":
         return Uncertain(
@@ -33,30 +35,48 @@ class Uncertain:
             self.extra_variance + other.extra_variance,
             self.below + other.above,
             self.above + other.below,
+            self.unseen.minus(other.unseen) if self.unseen and other.unseen else self.unseen,
         )
 
     def interval(self) -> tuple[float, float]:
-        """Student's t, with Satterthwaite's degrees of freedom: few where a few episodes carry the variance.
+        """Return the bounds. With `unseen`, each side imagines half a further row, of typical weight and extreme error.
 
-        A sample with a long tail on one side errs mostly by lacking that tail, so that side is lengthened by the
-        first Cornish–Fisher term (Johnson 1978).
+        For a rare event that is Jeffreys's interval, and in general it approximates the Bayesian bootstrap's.
         """
-        from scipy.special import stdtrit
+        variance, imagined, bias = self.extra_variance, (0.0, 0.0), 0.0
+        if self.unseen is not None:
+            unsettled, weights, (lowest, highest), bias = self.unseen
+            typical = float(ratio(weights @ weights, np.abs(weights).sum()))
+            variance, imagined = variance + float(unsettled @ unsettled), (-typical * lowest, typical * highest)
+        # The second term is rounding, which is all the error that a deterministic problem has.
+        down, up = (
+            _margin(sign * self.influence, variance, row) + 1e-11 * abs(self.value)
+            for sign, row in zip((-1, 1), imagined, strict=True)
+        )
+        lower = self.value - down - self.below - max(bias, 0)
+        upper = self.value + up + self.above + max(-bias, 0)
+        return float(min(max(lower, self.bounds[0]), self.value)), float(max(min(upper, self.bounds[1]), self.value))
 
-        count = len(self.influence)
-        largest = float(np.abs(self.influence).max())
-        variance, freedom, skew = self.extra_variance, max(count - 1.0, 1.0), 0.0
-        if largest > 0:
-            scaled = self.influence / largest
-            squares = scaled * scaled
-            total = squares.sum()
-            variance += largest**2 * total * count / freedom
-            freedom = min(freedom, 2 / max(squares @ squares / total**2 - 1 / count, 1e-12))
-            skew = largest * (squares @ scaled) / total * (2 * _Z**2 + 1) / 6
-        # The last term is rounding, which is all the error that a deterministic problem has.
-        margin = stdtrit(freedom, 0.975) * np.sqrt(variance) + 1e-11 * abs(self.value)
-        lower, upper = self.value - margin + min(skew, 0), self.value + margin + max(skew, 0)
-        return float(lower - self.below), float(upper + self.above)
+
+def _margin(influence: Floats, variance: float, imagined: float) -> float:
+    """Return the upper margin by Student's t, with Satterthwaite's degrees of freedom: few if few episodes matter.
+
+    A sample with a long tail on one side errs mostly by lacking that tail, so that side is lengthened by the
+    first Cornish–Fisher term (Johnson 1978).
+    """
+    from scipy.special import stdtrit
+
+    count, largest = len(influence), max(float(np.abs(influence).max()), imagined)
+    freedom, skew = max(count - 1.0, 1.0), 0.0
+    if largest > 0:
+        scaled, row = influence / largest, imagined / largest
+        squares = scaled * scaled
+        seen = squares.sum()
+        total = seen + row**2 / 2
+        variance += largest**2 * (seen * count / freedom + row**2 / 2)
+        freedom = min(freedom, 2 / max(squares @ squares / total**2 - 1 / count, 1e-12))
+        skew = largest * (squares @ scaled + row**3 / 2) / total * (2 * _Z**2 + 1) / 6
+    return float(imagined / 2 + stdtrit(freedom, 0.975) * np.sqrt(variance) + max(skew, 0))
 
 
 def linearised(estimate: Estimate, propensities: Propensities | None) -> Floats | None:
@@ -83,5 +103,5 @@ def widened(estimate: Estimate, influence: Floats, sample: Sample, missing: floa
         lowest, highest = min(lowest, value - 2 * variance**0.5), max(highest, value + 2 * variance**0.5)
     below, above = missing * max(assumed - lowest, 0), missing * max(highest - assumed, 0)
     if estimate.guess is not None:
-        below, above = max(below, estimate.guess.below), max(above, estimate.guess.above)
-    return Uncertain(value, influence, extra, below, above)
+        below, above = estimate.guess.below, estimate.guess.above
+    return Uncertain(value, influence, extra, below, above, estimate.unseen, estimate.bounds)

@@ -48,7 +48,9 @@ def evaluate_log(
     ranked, (_, best, seen, propensities) = [entry[0] for entry in found], found[0]
     for rank, (result, assessment, *_) in enumerate(found[1:], start=1):
         if best.uncertain is not None and assessment.uncertain is not None:
-            ranked[rank] = replace(result, versus_best=_interval(assessment.uncertain.minus(best.uncertain)))
+            apart = assessment.uncertain.minus(best.uncertain)
+            extrapolated = result.extrapolated | _extrapolated(versus_best=apart)
+            ranked[rank] = replace(result, versus_best=_interval(apart), extrapolated=extrapolated)
     checks = check_logger(seen, propensities) if interval else LoggerChecks()
     named = [f"{result.target}: " * (len(log.targets) > 1) + text for result in ranked for text in result.warnings]
     named += [f"{name}: no estimate. {why}" for name, why in declined.items()]
@@ -60,7 +62,7 @@ def evaluate_log(
         episodes=log.episodes,
         steps=log.layout.rows,
         gamma=recipe.plan.gamma,
-        logger=_interval(best.logger) if best.logger else None,
+        logger=_interval(replace(best.logger, unseen=None)) if best.logger else None,
         assumptions=_assumptions(propensities, any(entry[1].rests_on_model for entry in found)),
         targets=ranked,
         declined=declined,
@@ -70,6 +72,14 @@ def evaluate_log(
 def _interval(uncertain: Uncertain) -> Interval | None:
     """Return the value with its interval, or None for a single episode, which has no variance to measure."""
     return Interval(uncertain.value, *uncertain.interval()) if len(uncertain.influence) > 1 else None
+
+
+def _extrapolated(**quantities: Uncertain) -> dict[str, Interval]:
+    """Return the intervals that would hold if the guess were right, for those quantities that rest on one."""
+    guessed = {
+        name: replace(each, below=0.0, above=0.0) for name, each in quantities.items() if each.below or each.above
+    }
+    return {name: found for name, each in guessed.items() if (found := _interval(each))}
 
 
 def _described(sample: Sample, estimator: str, estimate: Estimate) -> TargetResult:
@@ -92,6 +102,7 @@ def _weight_checks(sample: Sample) -> dict[str, Any]:
 
 def _with_interval(result: TargetResult, sample: Sample, assessment: Assessment) -> TargetResult:
     assert assessment.uncertain is not None and assessment.logger is not None
+    gain = assessment.uncertain.minus(assessment.logger)
     _, lower, upper = _interval(assessment.uncertain) or (None, None, None)
     return replace(
         result,
@@ -100,7 +111,8 @@ def _with_interval(result: TargetResult, sample: Sample, assessment: Assessment)
         unseen_probability=assessment.support.unseen,
         unseen_states=assessment.support.states,
         missing_share=assessment.missing,
-        versus_logger=_interval(assessment.uncertain.minus(assessment.logger)),
+        versus_logger=_interval(gain),
+        extrapolated=_extrapolated(value=assessment.uncertain, versus_logger=gain),
         warnings=check_target(sample, assessment),
         **_weight_checks(sample),
     )

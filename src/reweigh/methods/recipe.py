@@ -103,10 +103,10 @@ class Recipe:
             raise NoEstimate("The contexts hardly repeat, so counts cannot model the logger. Use the behavior 'auto'.")
         if plan.automatic and found.is_logged and not found.reason:
             # Imported here, so that an edit to the checks' models does not make the study redo every estimate.
-            from reweigh.inference.diagnostics import logged_fault
+            from reweigh.inference.diagnostics import disagreeing, logged_fault
 
             if fault := logged_fault(log):
-                raise NoEstimate(fault)
+                raise NoEstimate(disagreeing(fault))
         return found
 
     def sample(self, log: Log, propensities: Propensities | None) -> Sample:

@@ -46,9 +46,7 @@ _POWERS = _HISTORY | {"degree"}
 _QUICK, _SLOW = (15, 0.5), (60, 2.0)
 
 ESTIMATORS = {
-    "auto": Part(
-        "reweigh.methods.auto.estimator:auto", frozenset({"behavior"}), automatic=True, draws_rows=True, cost=_SLOW
-    ),
+    "auto": Part("reweigh.methods.auto:auto", frozenset({"behavior"}), automatic=True, draws_rows=True, cost=_SLOW),
     "is": Part("reweigh.estimators.importance:ordinary", _WEIGHTED, merges=True),
     "wis": Part("reweigh.estimators.importance:weighted", _WEIGHTED, merges=True),
     "pdis": Part("reweigh.estimators.per_decision:ordinary", _WEIGHTED, merges=True),
@@ -63,7 +61,7 @@ ESTIMATORS = {
 }
 BEHAVIORS = {
     "auto": Part(
-        "reweigh.methods.auto.behavior:choose_behavior", _HISTORY, automatic=True, draws_rows=True, cost=_SLOW
+        "reweigh.methods.auto_behavior:choose_behavior", _HISTORY, automatic=True, draws_rows=True, cost=_SLOW
     ),
     "logged": Part("reweigh.behavior.propensities:logged", merges=True),
     "counts": Part(

@@ -67,6 +67,11 @@ def method_lines(result: Result) -> list[str]:
         result.behavior_reason,
         *dict.fromkeys(target.reason for target in result.targets),
     ]
+    for target in result.targets:
+        if (assumed := target.extrapolated.get("value")) and (target.missing_share or 0) >= 0.005:
+            lines.append(
+                f"If what is logged carries over to what is not, {target.target} lies within {span(assumed)[1]}."
+            )
     if result.held_out_likelihood is not None:
         error = "" if result.calibration_error is None else f", and calibration error {result.calibration_error:.3f}"
         lines.append(f"The behavior model has held-out log-likelihood {result.held_out_likelihood:.3f} a step{error}.")

@@ -4,14 +4,13 @@ import numpy as np
 
 from reweigh.episodes.arrays import Floats, Ints, ratio
 from reweigh.learners.features import StateInputs
-from reweigh.learners.folds import folds, shuffled_episodes
+from reweigh.learners.folds import FOLDS, folds, shuffled_episodes
 from reweigh.learners.linear import FoldRidge
 from reweigh.values.base import Problem, Values
 from reweigh.values.basis import Basis
 from reweigh.values.fitted_q import fit_q, training_part
 from reweigh.values.tempering import tempered
 
-FOLDS = 5
 PENALTIES = (0.03, 1.0, 30.0, 1000.0)
 # The basis has one feature for every eight rows, within these bounds on its width and its size.
 MOST_FEATURES = 480

@@ -30,25 +30,28 @@ def training_part(problem: Problem, order: Ints, count: int) -> Problem:
     return problem.take(order[: max(count, enough)])
 
 
-def fit_q(problem: Problem, regression: FoldRegression) -> None:
-    """Regress the logger's returns, and then Retrace's (Munos and others 2016), each from the fit before.
+def retrace(problem: Problem, q: Floats, v: Floats, *, only_v: bool) -> Floats:
+    """Return G_t = R_t + γ [V_{t+1} + min(1, ρ_{t+1}) (G_{t+1} − Q_{t+1})] (Munos and others 2016).
 
-    G_t = R_t + γ [V_{t+1} + min(1, ρ_{t+1}) (G_{t+1} − Q_{t+1})]. The step is among the features of Q, so an
-    episode's end at the time limit is learned as the clock's doing.
+    That is a target for Q. With `only_v`, it is weighted by ρ_t into a target for V.
     """
-    layout, gamma, reward = problem.log.layout, problem.gamma, problem.log.reward
+    layout, gamma = problem.log.layout, problem.gamma
     rho = np.exp(np.minimum(problem.weights.log_ratio(), np.log(_LARGEST_RATIO)))
     trace = np.minimum(rho, 1)
+    returns = layout.fold_backward(
+        problem.log.reward + gamma * layout.following(v - trace * q), gamma * layout.following(trace)
+    )
+    return v + rho * (returns - v) if only_v else returns
+
+
+def fit_q(problem: Problem, regression: FoldRegression) -> None:
+    """Regress the logger's returns, and then Retrace's, each from the fit before.
+
+    The step is among the features of Q, so an episode's end at the time limit is learned as the clock's doing.
+    """
     # Without the target's whole distribution Q cannot be averaged over actions, so only V is fitted.
     only_v = problem.target.distribution is None
-
-    def retrace(q: Floats, v: Floats) -> Floats:
-        returns = layout.fold_backward(
-            reward + gamma * layout.following(v - trace * q), gamma * layout.following(trace)
-        )
-        return v + rho * (returns - v) if only_v else returns
-
-    regression.fit(problem.log.returns_ahead(gamma)[:, None])
-    for _ in range(min(ROUNDS, layout.longest + only_v) - 1):
+    regression.fit(problem.log.returns_ahead(problem.gamma)[:, None])
+    for _ in range(min(ROUNDS, problem.log.layout.longest + only_v) - 1):
         q, v = regression.training_values()
-        regression.fit(np.column_stack([retrace(*both) for both in zip(q.T, v.T, strict=True)]))
+        regression.fit(np.column_stack([retrace(problem, *both, only_v=only_v) for both in zip(q.T, v.T, strict=True)]))

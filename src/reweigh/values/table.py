@@ -1,6 +1,7 @@
 """A count-based model of rewards and transitions between contexts, solved for the target."""
 
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -9,13 +10,12 @@ from reweigh.episodes.arrays import Bools, Floats, Groups, cross, factorize, rat
 from reweigh.episodes.contexts import Cells
 from reweigh.episodes.policies import target_table
 from reweigh.errors import InputError, NoEstimate
-from reweigh.learners.folds import folds, shuffled_episodes
+from reweigh.learners.folds import FOLDS, folds, shuffled_episodes
 from reweigh.values.base import Guess, ModelValue, Problem, Values
 from reweigh.values.chain import MOST_STORED, Chain, TooLarge
 from reweigh.values.tempering import tempered
 from reweigh.values.time_limit import has_time_limit
 
-FOLDS = 5
 # With no time limit the target may outlast the logger, so the model runs this many times longer.
 _OPEN_HORIZON = 20
 
@@ -64,17 +64,20 @@ class TableModel:
         policy: Floats,
         by_step: bool = False,
         counted: Bools | None = None,
+        horizon: int | None = None,
     ) -> None:
         self.problem, self.table = problem, table
         log, layout = problem.log, problem.log.layout
         nodes = table.contexts.size
-        self.each_step = layout.longest > 1 and not by_step and has_time_limit(log)
+        self.each_step = layout.longest > 1 and not by_step and (horizon is not None or has_time_limit(log))
         self.steps = layout.longest * (1 if by_step or self.each_step else _OPEN_HORIZON)
         counted = np.ones(layout.rows, bool) if counted is None else counted
         self.rewards = _Average(table, policy, counted)
         self.moves = self.rewards
         if self.each_step:
-            self.moves = _Average(table, policy, counted & (layout.step < layout.longest - 1))
+            self.moves = _Average(
+                table, policy, counted & ((layout.step < layout.longest - 1) | (not has_time_limit(log)))
+            )
             if table.pairs.size * self.steps > MOST_STORED:
                 raise TooLarge(nodes, self.steps)
 
@@ -107,14 +110,6 @@ class TableModel:
         start = np.bincount(starts, minlength=self.chain.nodes) / len(starts)
         return self.chain.occupancy(start, self.steps, each_step=self.each_step)
 
-    @property
-    def unfinished(self) -> float:
-        """The share of the target's episodes that the model never sees end, where there is no time limit."""
-        if self.steps == self.problem.log.layout.longest:
-            return 0.0
-        occupancy = self.occupancy[0]
-        return max(float(1 - occupancy[-1] - (1 - self.problem.gamma) * occupancy[:-1].sum()), 0.0)
-
     def predict(self) -> Values:
         contexts, pairs, pair_context = self.table.contexts, self.table.pairs, self.table.pair_context
         step = self.problem.log.layout.step if self.each_step else 0
@@ -145,6 +140,16 @@ class TableModel:
         )
         return ModelValue(float(first.mean()), influence, self._unseen_variance(reward + later), self._guess())
 
+    def unrepresented(self) -> tuple[Floats, Floats]:
+        """Return the target's discounted visits to each pair, and to each context's unseen actions, at steps where no
+        logged episode is in that context. No weights can stand for those visits.
+        """
+        layout, table = self.problem.log.layout, self.table
+        absent = np.ones(self.occupancy.shape, bool)
+        absent[layout.step if self.each_step else 0, table.contexts.codes] = False
+        visits = (self.occupancy * absent).sum(axis=0)[:-1]
+        return visits[table.pair_context.codes] * self.rewards.own * self.rewards.count, visits * self.rewards.unseen
+
     def _guess(self) -> Guess:
         """An action that was never logged in a context may lead to any of the logged returns from a step on."""
         ahead = self.problem.log.returns_ahead(self.problem.gamma)
@@ -163,6 +168,19 @@ class TableModel:
         return due_to_actions * float(self.rewards.unseen**2 @ contexts.mean(squares[0]))
 
 
+def cross_fitted_table(problem: Problem, model: Callable[..., TableModel]) -> tuple[Floats, Floats]:
+    """Return each episode's Q and V from a model of the other folds."""
+    log = problem.log
+    q, v = np.zeros((2, log.layout.rows))
+    fold = log.layout.spread(folds(shuffled_episodes(log), FOLDS))
+    for held_out in range(FOLDS if log.layout.episodes > 1 else 0):
+        rows = fold == held_out
+        predicted = model(counted=~rows).predict()
+        np.copyto(q, predicted.q, where=rows)
+        np.copyto(v, predicted.v, where=rows)
+    return q, v
+
+
 def tabular_values(problem: Problem, history: int = 0, by_step: bool = False) -> Values:
     """Each episode's Q and V come from a model of the other folds. The direct estimate uses all episodes."""
     log = problem.log
@@ -175,13 +193,7 @@ def tabular_values(problem: Problem, history: int = 0, by_step: bool = False) ->
             "The value model 'tabular' needs a target that depends on the state alone, but the target's "
             "probability differs between rows with the same state and action. Use 'features'."
         )
-    q, v = np.zeros((2, log.layout.rows))
-    fold = log.layout.spread(folds(shuffled_episodes(log), FOLDS))
-    for held_out in range(FOLDS if log.layout.episodes > 1 else 0):
-        rows = fold == held_out
-        predicted = TableModel(problem, table, policy, by_step, ~rows).predict()
-        np.copyto(q, predicted.q, where=rows)
-        np.copyto(v, predicted.v, where=rows)
+    q, v = cross_fitted_table(problem, partial(TableModel, problem, table, policy, by_step))
 
     def direct() -> ModelValue:
         if log.contexts.hardly_repeat(history):

@@ -1,0 +1,50 @@
+"""Whether the logger changed in the course of the log."""
+
+from itertools import product
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import chdtri
+
+from reweigh.episodes.arrays import Floats, Groups, cross, factorize, ratio
+from reweigh.episodes.log import Log
+
+# The log is cut into each of these numbers of periods.
+_PERIODS = (2, 8, 32, 128)
+# The chance of finding drift where there is none. It is small, because only then does the order of rows matter.
+_LEVEL = 1e-4
+_FEWEST_EPISODES = 20
+_MOST_STATES = 16
+
+
+def drifts(log: Log, rho: Floats) -> bool:
+    """Return whether ratios from a fit to the whole log differ between its periods, overall or within states."""
+    layout, order = log.layout, np.argsort(log.places)
+    firsts = layout.starts[order]
+    if any(_is_sorted(values[firsts]) for values in (log.reward, *(column.values for column in log.action))):
+        return False
+    # Under a right fit these are martingale increments.
+    surprise = np.minimum(rho, 4 * ratio(rho @ rho, rho.sum()))
+    surprise -= surprise.mean()
+    rank = np.empty(layout.episodes, int)
+    rank[order] = np.arange(layout.episodes)
+    splits = [Groups(np.zeros(layout.rows, int), 1)] + [log.contexts.states] * (
+        1 < log.contexts.states.size <= _MOST_STATES
+    )
+    for periods, states in product(_PERIODS, splits):
+        if periods * states.size * _FEWEST_EPISODES <= layout.episodes:
+            cells = cross([states, Groups(layout.spread(rank * periods // layout.episodes), periods)])
+            centred = surprise - states.mean(surprise)[states.codes]
+            variance = cells.total(states.mean(centred**2)[states.codes])
+            if ratio(cells.total(centred) ** 2, variance).sum() > chdtri(cells.size, _LEVEL / 8):
+                return True
+    return False
+
+
+def _is_sorted(values: NDArray[Any]) -> bool:
+    """A log that was sorted by its action or its outcome, even within groups, is not in the order of time."""
+    rises, falls = np.count_nonzero(values[1:] > values[:-1]), np.count_nonzero(values[1:] < values[:-1])
+    shares = factorize(values).total() / len(values)
+    expected = (1 - shares @ shares) * len(values) / 2
+    return bool(min(rises, falls) < expected / 10)

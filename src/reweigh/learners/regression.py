@@ -1,0 +1,174 @@
+"""A cross-fitted stack of regressions on a state and an action: linear models, shrunken tables and boosted trees."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from reweigh.episodes.arrays import Floats, Groups, Ints, Rows, ratio
+from reweigh.learners.boosting import MOST_TREE_INPUTS, boosted, predictions, tree_features
+from reweigh.learners.folds import FOLDS, Folds
+from reweigh.learners.inputs import Inputs
+from reweigh.learners.linear import FoldRidge
+from reweigh.learners.sharing import shared
+from reweigh.learners.stacking import MARGIN, squared_loss_weights
+
+_PENALTIES = (0.3, 3.0, 30.0, 300.0, 3000.0)
+# Squares, and products with the action, are used while there are at most this many.
+_MOST_PRODUCTS = 150
+# Actions get their own intercepts up to this many. Beyond, a shrunken table serves.
+_MOST_INDICATORS = 32
+_BACKFITS = 3
+# A table is kept if its groups differ by this many standard errors more than noise explains.
+_EVIDENCE = 3.0
+_CHUNK = 1 << 15
+
+
+class Actions(NamedTuple):
+    """The actions of some rows: as a label if they are discrete, and any quantities that describe them."""
+
+    label: Groups | None = None
+    numbers: tuple[Floats, ...] = ()
+
+    def take(self, rows: Rows) -> "Actions":
+        label = self.label and Groups(self.label.codes[rows], self.label.size)
+        return Actions(label, tuple(values[rows] for values in self.numbers))
+
+
+def _design(states: Inputs, actions: Actions, *, curved: bool) -> Floats:
+    x, a = states.matrix(), Inputs(states.rows, actions.numbers).matrix()
+    if actions.label is not None and actions.label.size <= _MOST_INDICATORS:
+        a = np.hstack([a, np.eye(actions.label.size, dtype=np.float32)[actions.label.codes]])
+    parts = [np.full((states.rows, 1), 100, np.float32), x, 3 * a]
+    if curved:
+        smooth = np.hstack([x, a[:, : len(actions.numbers)]])
+        first, second = np.triu_indices(smooth.shape[1])
+        chosen = slice(None) if len(first) <= _MOST_PRODUCTS / 3 else first == second
+        parts += [smooth[:, first[chosen]] * smooth[:, second[chosen]] / 2] * (smooth.shape[1] <= _MOST_PRODUCTS)
+        if x.shape[1] * a.shape[1] <= _MOST_PRODUCTS:
+            parts.append((x[:, :, None] * a[:, None, :]).reshape(states.rows, -1))
+    return np.hstack(parts)
+
+
+def _tables(states: Inputs, actions: Actions, most: int) -> list[Groups]:
+    """Return the groupings that may get a table: each label, and each label with the action, up to a size."""
+    if (action := actions.label) is None:
+        return list(states.labels)
+    small = (label for label in states.labels if label.size * action.size <= most)
+    pairs = (
+        Groups(label.codes.astype(np.int64) * action.size + action.codes, label.size * action.size) for label in small
+    )
+    return [*states.labels, action, *pairs]
+
+
+def _shrinkage(groups: Groups, residuals: Floats) -> float | None:
+    """Return the noise's variance over that of the groups' effects, by moments, or None if no effects show."""
+    count, total = groups.total(), groups.total(residuals)
+    filled, between = np.count_nonzero(count), float(ratio(total**2, count).sum())
+    noise = max(float(residuals @ residuals) - between, 0) / max(len(residuals) - int(filled), 1)
+    excess = between - filled * noise
+    if len(residuals) <= filled or excess <= _EVIDENCE * noise * np.sqrt(2 * filled / (1 - filled / len(residuals))):
+        return None
+    return noise * len(residuals) / excess
+
+
+class _Mixed:
+    """Ridge regression with random effects of labels, by backfitting. Each array has a column for each fold's model."""
+
+    def __init__(self, states: Inputs, actions: Actions, y: Floats, folds: Folds, *, curved: bool) -> None:
+        self.curved, self._most_cells, rows = curved, 8 * len(y), folds.training
+        x = _design(states.take(rows), actions.take(rows), curved=curved).astype(float)
+        ridge = FoldRidge(x, folds.fold[rows], FOLDS, _PENALTIES)
+        self.coefficients, self.effects = ridge.coefficients(y[rows, None]), dict[int, Floats]()
+        tables = _tables(states, actions, self._most_cells)
+        if not tables:
+            return
+        outside, added = folds.fold[:, None] != np.arange(FOLDS), np.zeros((len(y), FOLDS))
+        for _ in range(_BACKFITS if len(rows) == len(y) else 1):
+            residuals = y[:, None] - self._linear(states, actions) - added
+            for index, groups in enumerate(tables):
+                old = self.effects[index][groups.codes] if index in self.effects else np.zeros((1, FOLDS))
+                strength = _shrinkage(groups, residuals.mean(axis=1) + old.mean(axis=1))
+                if strength is not None:
+                    partial = (residuals + old) * outside
+                    sums = (
+                        ratio(groups.total(part), groups.total(used) + strength)
+                        for part, used in zip(partial.T, outside.T, strict=True)
+                    )
+                    self.effects[index] = np.column_stack(list(sums))
+                    change = self.effects[index][groups.codes] - old
+                    residuals, added = residuals - change, added + change
+            if not self.effects:
+                return
+            self.coefficients = ridge.coefficients((y[:, None] - added)[rows])
+
+    def _linear(self, states: Inputs, actions: Actions) -> Floats:
+        chunks = (slice(start, start + _CHUNK) for start in range(0, states.rows, _CHUNK))
+        return np.vstack(
+            [_design(states.take(at), actions.take(at), curved=self.curved) @ self.coefficients for at in chunks]
+        )
+
+    def predict(self, states: Inputs, actions: Actions, fold: Ints) -> Floats:
+        result = self._linear(states, actions)[np.arange(states.rows), fold]
+        tables = _tables(states, actions, self._most_cells) if self.effects else []
+        return np.asarray(result + sum(effect[tables[index].codes, fold] for index, effect in self.effects.items()))
+
+
+class Regression:
+    """Each row is predicted by models of the other folds, mixed by their out-of-fold squared error."""
+
+    def __init__(self, states: Inputs, actions: Actions, y: Floats, folds: Folds) -> None:
+        self._states, self._fold = states, folds.fold
+        self._centre, self._scale = float(y.mean()), float(y.std()) or 1.0
+        y = (y - self._centre) / self._scale
+        self._mixed = [_Mixed(states, actions, y, folds, curved=curved) for curved in (False, True)]
+        self._trees: list[Any] = []
+        self._split_on = states.only(states.relevant(y, folds.training, MOST_TREE_INPUTS))
+        members = self._smooth(actions)
+        self._weights = self._smooth_weights = self._stacked(members, y)
+        smooth = members @ self._weights
+
+        def helps(rows: Ints, predicted: Floats) -> bool:
+            errors = y[rows] - smooth[rows]
+            return folds.clearly_better(errors**2 - (errors - (predicted - smooth[rows]) / 2) ** 2, 1.0, rows)
+
+        if (y - smooth).std() > 1e-4:
+            self._trees = boosted(self._all(actions), [members[:, 1], smooth], y, folds, None, helps)
+        if self._trees:
+            members = self._with_trees(actions, members)
+            weights = self._stacked(members, y)
+            if folds.clearly_better((y - smooth) ** 2 - (y - members @ weights) ** 2, MARGIN):
+                self._weights = weights
+        self.flexible = len(self._weights) > len(self._smooth_weights)
+        self.fitted = self._centre + self._scale * (members[:, : len(self._weights)] @ self._weights)
+
+    def predict(self, actions: Actions) -> Floats:
+        """Return each row's prediction had it taken these actions."""
+        members = self._smooth(actions, needed=self._weights[1:3] + self.flexible)
+        members = self._with_trees(actions, members) if self.flexible else members
+        return np.asarray(self._centre + self._scale * (members @ self._weights[: members.shape[1]]))
+
+    def _smooth(self, actions: Actions, needed: Any = (True, True)) -> Floats:
+        """Return the predictions of the overall mean, of the linear model and of the curved one."""
+        zero = np.zeros(len(self._fold))
+        models = zip(self._mixed, needed, strict=True)
+        return np.column_stack(
+            [zero, *(model.predict(self._states, actions, self._fold) if use else zero for model, use in models)]
+        )
+
+    def _all(self, actions: Actions) -> Inputs:
+        return self._split_on + Inputs(self._states.rows, actions.numbers, (actions.label,) if actions.label else ())
+
+    def _with_trees(self, actions: Actions, members: Floats) -> Floats:
+        smooth = members @ self._smooth_weights
+        added = predictions(self._trees, tree_features(self._all(actions), members[:, 1], smooth), self._fold)
+        return np.column_stack([members, added])
+
+    @staticmethod
+    def _stacked(members: Floats, y: Floats) -> Floats:
+        residuals = y[:, None] - members
+        return squared_loss_weights(residuals.T @ residuals)
+
+
+@shared
+def regress(states: Inputs, actions: Actions, y: Floats, folds: Folds) -> Regression:
+    return Regression(states, actions, y, folds)

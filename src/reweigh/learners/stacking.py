@@ -1,0 +1,38 @@
+"""Weights for a stack of learners, from their out-of-fold predictions (van der Laan, Polley and Hubbard 2007)."""
+
+import numpy as np
+
+from reweigh.episodes.arrays import Floats
+
+# A learner with less weight than this is dropped, which spares its predictions.
+_NEGLIGIBLE = 0.02
+_ROUNDS = 100
+# A learner that adds variance or cost joins a stack if held-out loss falls by this many standard errors.
+MARGIN = 2.0
+
+
+def squared_loss_weights(gram: Floats) -> Floats:
+    """Return the convex weights that minimise the sum of squares, given the products of the learners' residuals."""
+    from scipy.optimize import nnls
+
+    losses = np.diag(gram)
+    if losses.min() <= 1e-20 * losses.max():
+        return np.asarray(np.eye(len(gram))[losses.argmin()])
+    values, vectors = np.linalg.eigh(gram / losses.min())
+    root = np.sqrt(np.maximum(values, 1e-12))[:, None] * vectors.T
+    # With a row that asks the weights to sum to 1, the solution is a multiple of the convex one.
+    return _pruned(nnls(np.vstack([root, np.ones(len(gram))]), np.append(np.zeros(len(gram)), 1.0))[0])
+
+
+def likelihood_weights(probabilities: Floats) -> Floats:
+    """Return the mixture of the columns with the greatest likelihood, by expectation maximisation."""
+    some = probabilities[:: len(probabilities) // 20_000 | 1]
+    weights = np.full(some.shape[1], 1 / some.shape[1])
+    for _ in range(_ROUNDS):
+        weights *= (1 / (some @ weights)) @ some / len(some)
+    return _pruned(weights)
+
+
+def _pruned(weights: Floats) -> Floats:
+    kept = np.where(weights >= _NEGLIGIBLE * weights.sum(), weights, 0.0)
+    return np.asarray(kept / kept.sum())

@@ -26,7 +26,7 @@ def measure(name: tuple[str, int], trials: int, episodes: int) -> dict[str, Any]
     domain = problem(kind, number)
     truth = domain.truth(stream("truth", *name))["target"].value
     fit = BASELINE_FIT.get(kind, "counts")
-    errors, covered, direct = [], [], []
+    errors, covered = [], []
     for trial in range(trials):
         log = domain.generate(episodes, stream("log", *name, trial)).having(behavior=None)
         try:
@@ -37,7 +37,7 @@ def measure(name: tuple[str, int], trials: int, episodes: int) -> dict[str, Any]
             continue
         errors.append([result.value - truth for result in (found, *rivals)])
         covered.append(found.lower <= truth <= found.upper)
-        direct.append(found.chosen == "dm")
+
     mse = np.mean(np.square(errors), axis=0)
     return {
         "kind": kind,
@@ -47,7 +47,6 @@ def measure(name: tuple[str, int], trials: int, episodes: int) -> dict[str, Any]
         "ratio": mse[0] / mse[1:].min(),
         "bias_share": np.mean(errors, axis=0)[0] ** 2 / mse[0],
         "coverage": np.mean(covered),
-        "chose_dm": np.mean(direct),
         "declined": trials - len(errors),
     }
 

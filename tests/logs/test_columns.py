@@ -87,7 +87,7 @@ def test_a_mapped_column_keeps_its_own_part():
 
 
 def test_unrelated_columns_are_left_alone():
-    names = "seed timestamp next_state rewards_total state_name stage date episode_return status prob"
+    names = "seed timestamp next_state rewards_total state_next statement stage date episode_return status prob"
     log = read_log(frame(state=None, episode=None, step=None, **dict.fromkeys(names.split(), np.nan)))
     assert log.state == ()
     assert log.layout.lengths.tolist() == [1] * 4
@@ -273,3 +273,10 @@ def test_one_long_episode_among_many_short_ones():
         log = read_log(rows)
         assert (log.layout.episodes, log.layout.longest) == (size + 1, size)
         assert np.array_equal(log.reward, steps)
+
+
+def test_named_parts_of_the_state_are_read_and_the_next_state_is_not():
+    columns = {"state_ward": ["a", "b"], "state_0": 0.5, "state_age": [30, 40], "state_age_next": [31, 41]}
+    frame = pd.DataFrame(columns | {"action": 0, "reward": 1.0, "target_prob": 1.0})
+    assert [column.name for column in read_log(frame).state] == ["state_0", "state_age", "state_ward"]
+    assert [column.name for column in read_log(frame.drop(columns="state_0").assign(state=1)).state] == ["state"]

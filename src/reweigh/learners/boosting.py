@@ -13,7 +13,7 @@ from reweigh.learners.inputs import Inputs
 # Labels with more values than this are left to the tables, whose prediction is among the trees' features.
 _MOST_LEVELS = 32
 # Trees split on this many quantities at most. The others reach them through the linear model's prediction.
-MOST_TREE_INPUTS = 48
+MOST_TREE_INPUTS = 24
 _MOST_ROUNDS, _PATIENCE = 200, 5
 # The most work for one fit, in trees times rows. Each class has trees of its own.
 _MOST_TREE_ROWS = 2e7

@@ -79,24 +79,29 @@ class _Mixed:
         x = _design(states.take(rows), actions.take(rows), curved=curved).astype(float)
         ridge = FoldRidge(x, folds.fold[rows], FOLDS, _PENALTIES)
         self.coefficients, self.effects = ridge.coefficients(y[rows, None]), dict[int, Floats]()
-        tables = _tables(states, actions, self._most_cells)
+        tables = dict(enumerate(_tables(states, actions, self._most_cells)))
         if not tables:
             return
         outside, added = folds.fold[:, None] != np.arange(FOLDS), np.zeros((len(y), FOLDS))
-        for _ in range(_BACKFITS if len(rows) == len(y) else 1):
-            residuals = y[:, None] - self._linear(states, actions) - added
-            for index, groups in enumerate(tables):
-                old = self.effects[index][groups.codes] if index in self.effects else np.zeros((1, FOLDS))
-                strength = _shrinkage(groups, residuals.mean(axis=1) + old.mean(axis=1))
+        whole = x[np.argsort(rows)] if len(rows) == len(y) else None
+        for _ in range(1 if whole is None else _BACKFITS):
+            residuals = y[:, None] - added
+            residuals -= self._linear(states, actions) if whole is None else whole @ self.coefficients
+            left = residuals.mean(axis=1)
+            for index, groups in tables.items():
+                old = self.effects.get(index, np.zeros((groups.size, FOLDS)))
+                strength = _shrinkage(groups, left + old.mean(axis=1)[groups.codes])
                 if strength is not None:
-                    partial = (residuals + old) * outside
+                    partial = (residuals + old[groups.codes]) * outside
                     sums = (
                         ratio(groups.total(part), groups.total(used) + strength)
                         for part, used in zip(partial.T, outside.T, strict=True)
                     )
                     self.effects[index] = np.column_stack(list(sums))
-                    change = self.effects[index][groups.codes] - old
+                    change = (self.effects[index] - old)[groups.codes]
                     residuals, added = residuals - change, added + change
+                    left = residuals.mean(axis=1)
+            tables = {index: tables[index] for index in self.effects}
             if not self.effects:
                 return
             self.coefficients = ridge.coefficients((y[:, None] - added)[rows])

@@ -83,7 +83,7 @@ class Headers:
         return found
 
     def standard(self, role: str) -> list[int]:
-        """The column called `role`, or the free ones called `role_0`, `role_1`, … in numeric order."""
+        """The column called `role`, or the free ones called `role_0`, `role_1`, … or `state_age`, in order."""
         plain = self.named(role, exact_first=False)
         pattern = re.compile(rf"{squashed(role)}(\d{{1,9}})")
         found = [(int(hit[1]), at) for at in self.free() if (hit := pattern.fullmatch(self.keys[at]))]
@@ -96,6 +96,10 @@ class Headers:
                 f"there is both a column '{role}' and a column {quoted(first)}. Choose with "
                 f"--column {role}={role} or --column '{role}={first.rstrip('0123456789')}*'."
             )
+        if role == "state" and not plain:
+            # The next state follows from the action, so it must not explain it.
+            named = (at for at in self.matching("state[ _.-]?*") if "next" not in self.keys[at])
+            return list(dict.fromkeys([*numbered, *named]))
         return plain or numbered
 
     def matching(self, pattern: str) -> list[int]:

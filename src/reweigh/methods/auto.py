@@ -169,7 +169,9 @@ def _model_variance(problem: Problem, fit: _Fit) -> float:
 
 
 def _reason(values: StackedValues, score: Score) -> str:
-    reason = f"The estimate is doubly robust and cross-fitted, with Q from {values.learners or 'no model'}."
+    *others, last = values.learners or ["no model"]
+    learners = f"{', '.join(others)} and {last}" if others else last
+    reason = f"The estimate is doubly robust and cross-fitted, with Q from {learners}."
     if not len(score.shares):
         return reason
     return (

@@ -38,8 +38,7 @@ class StackedValues(NamedTuple):
     """`table` is the tabular model of all episodes, where one has most of the weight."""
 
     values: Values
-    learners: str
-    flexible: bool
+    learners: list[str]
     table: TableModel | None
 
 
@@ -53,7 +52,7 @@ def stack_values(problem: Problem, *, drift: bool) -> StackedValues:
     policy = _distribution(problem)
     residuals = retrace(problem, q, v, only_v=policy is None) - q
     if residuals.std() <= 1e-9 * np.abs(log.reward).max() * bool(learners) or layout.episodes < FOLDS:
-        return StackedValues(Values(q, v), " and ".join(learners), False, table)
+        return StackedValues(Values(q, v), learners, table)
 
     describe = partial(_described, log, policy)
     correction = regress(state_inputs(log, drift=drift), describe(log.action_values), residuals, Folds.of(log))
@@ -63,7 +62,7 @@ def stack_values(problem: Problem, *, drift: bool) -> StackedValues:
     else:
         v = v + sum(share * correction.predict(describe(actions)) for actions, share in _draws(policy, layout.rows))
     learners += ["regression"] + ["trees"] * correction.flexible
-    return StackedValues(Values(q, v), " and ".join(learners), correction.flexible, table)
+    return StackedValues(Values(q, v), learners, table)
 
 
 def _distribution(problem: Problem) -> ActionTable | Normal | None:

@@ -33,7 +33,7 @@ class Propensities:
     replaces_logged: bool = False
     # A table of contexts, whose rows may be too few for its cells.
     tabular: bool = False
-    # From a stack: each row's probability comes from other episodes; trees are among its learners; the logger changed
+    # From a stack: each row's probability comes from other episodes; a learner converges slowly; the logger changed
     # in the course of the log; and the function that would learn it again from another log.
     cross_fitted: bool = False
     flexible: bool = False

@@ -13,7 +13,7 @@ from reweigh.behavior.gaussian import Gaussian
 from reweigh.episodes.arrays import Floats, Groups, factorize
 from reweigh.episodes.log import Log
 from reweigh.episodes.policies import ActionTable, Normal, gaussian_logprob, probability_by_pair, target_table
-from reweigh.learners.classification import classify
+from reweigh.learners.classification import classify, encoded
 from reweigh.learners.folds import Folds
 from reweigh.learners.inputs import Inputs, history_inputs, quantities, state_inputs
 from reweigh.learners.regression import Actions, regress
@@ -31,6 +31,7 @@ _BINS = 12
 class Stacked(NamedTuple):
     """Each row's held-out log-probability, and what it rests on.
 
+    It is `flexible` with trees, or a table of one label among features: both converge slowly.
     `context` is the `Counts` that holds every table in use, if the stack has nothing else.
     """
 
@@ -76,9 +77,9 @@ def _discrete(log: Log, inputs: Inputs, past: Inputs, history: int | None) -> St
     varies = whole and probability_by_pair(replace(log, state=()).contexts.cells(), target.logprob) is None
     classes = factorize(log.action_values)
     labels = list(inputs.labels) if len(log.state) > 1 else []
-    found = classify(
-        inputs + past, [*contexts, *labels], classes, Folds.of(log), np.exp(target.logprob) if varies else None
-    )
+    folds = Folds.of(log)
+    inputs = inputs + past if table is log else inputs + past + encoded(labels, classes, folds)
+    found = classify(inputs, [*contexts, *labels], classes, folds, np.exp(target.logprob) if varies else None)
 
     used = [settings[index] for index in found.tables if index < len(settings)] or [settings[0]]
     length = max(setting[0] for setting in used)
@@ -89,7 +90,7 @@ def _discrete(log: Log, inputs: Inputs, past: Inputs, history: int | None) -> St
         np.log(found.probability),
         length,
         " and ".join(learners) or "tables",
-        found.flexible,
+        found.flexible or any(index >= len(settings) for index in found.tables),
         context if only_tables else None,
     )
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reweigh.episodes.arrays import Floats, Groups, Ints, cross
+from reweigh.episodes.arrays import Bools, Floats, Groups, Ints, cross
 from reweigh.learners.boosting import MOST_TREE_INPUTS, boosted, predictions, tree_features
 from reweigh.learners.folds import FOLDS, Folds
-from reweigh.learners.inputs import Inputs
+from reweigh.learners.inputs import Inputs, quantities
 from reweigh.learners.network import log_softmax
 from reweigh.learners.sharing import shared
 from reweigh.learners.stacking import MARGIN, likelihood_weights
@@ -22,6 +22,7 @@ _MOST_LOGISTIC_CELLS = 3e6
 _SHARPENINGS = (1.0, 1.25, 1.6)
 # One logistic regression sees only this many inputs, in case few of many matter.
 _FEW = 12
+_MOST_ENCODED = 6
 _CHUNK = 1 << 15
 
 
@@ -48,9 +49,25 @@ def _refined(groups: Groups, classes: Groups, fold: Ints, prior: Floats) -> Floa
     return np.asarray((counts + strength * prior) / (visits + strength))
 
 
-def _outside(groups: Groups, fold: Ints) -> Floats:
+def encoded(labels: Sequence[Groups], classes: Groups, folds: Folds) -> Inputs:
+    """Return the held-out log-frequencies of the commonest classes under each label that predicts them.
+
+    A table replaces what the quantities say, whereas these let a label's effect add to theirs.
+    """
+    rows, shares, columns = len(classes.codes), classes.total() / len(classes.codes), []
+    for label in labels:
+        own = _refined(label, classes, folds.fold, shares[classes.codes])
+        if folds.clearly_better(np.log(own / shares[classes.codes]), MARGIN):
+            visits = _outside(label, folds.fold) + classes.size
+            for each in np.argsort(-shares)[: min(_MOST_ENCODED, np.count_nonzero(shares))]:
+                count = _outside(label, folds.fold, classes.codes == each)
+                columns.append(np.log((count + classes.size * shares[each]) / visits))
+    return quantities(rows, columns)
+
+
+def _outside(groups: Groups, fold: Ints, counted: Bools | None = None) -> Floats:
     both = groups.codes.astype(np.int64) * FOLDS + fold
-    return np.asarray(groups.total()[groups.codes] - np.bincount(both)[both])
+    return np.asarray(np.bincount(groups.codes, counted)[groups.codes] - np.bincount(both, counted)[both])
 
 
 def _logistic(

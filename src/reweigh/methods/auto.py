@@ -53,7 +53,7 @@ def auto(sample: Sample) -> Estimate:
     )
     share = float(-np.expm1(-missing.sum())) if log.layout.longest > 1 else float(missing.sum())
     below, above = _room(sample, values.values, missing, score.value)
-    # The score's bias is the product of both learners' errors, so it is negligible unless the logger needs trees.
+    # The score's bias is the product of both learners' errors, so it is negligible unless the logger's is slow.
     bias, doubt = _jackknife(sample, score) if source.flexible else (0.0, np.zeros(log.episodes))
     unsettled = np.concatenate([doubt, score.unsettled])
     unseen = Unseen(unsettled, score.weights, _extremes(log, score.td_errors), _SLOWER * bias)

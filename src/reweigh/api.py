@@ -6,6 +6,7 @@ from os import PathLike
 from typing import TYPE_CHECKING
 
 from reweigh.behavior.base import BehaviorModel
+from reweigh.episodes.horizon import checked_horizon, within_horizon
 from reweigh.episodes.log import Log
 from reweigh.errors import InputError
 from reweigh.estimators.base import Estimator
@@ -31,6 +32,7 @@ def evaluate(
     behavior: "str | Callable[..., BehaviorModel] | BaseEstimator" = "auto",
     gamma: float = 1.0,
     *,
+    horizon: float | None = None,
     history: int | None = None,
     degree: int | None = None,
     target: Targets = None,
@@ -51,6 +53,7 @@ def evaluate(
     """
     if not (isinstance(gamma, Real) and 0 <= gamma <= 1):
         raise InputError(f"gamma must be a number from 0 to 1, not {gamma!r}.")
+    checked_horizon(horizon, gamma)
     named = None if isinstance(behavior, str) and behavior == "auto" else behavior
     given = Method(estimator, named, history, degree, hidden_layers, stopping, value_model, clip)
     method, unused = given.completed(simulated=False)
@@ -67,6 +70,7 @@ def evaluate(
             "This log was read with its targets and columns already. Give them to read_log, or pass its source."
         )
     checked = log if isinstance(log, Log) else read_log(log, column=column, target=target)
+    checked = within_horizon(checked, horizon, gamma)
     name = estimator if isinstance(estimator, str) else getattr(estimator, "__name__", "custom")
     with sharing_fits(enabled=len(checked.targets) > 1):
         result = evaluate_log(checked, recipe, name, interval=interval, profile=report is not None)

@@ -31,7 +31,7 @@ def parser() -> argparse.ArgumentParser:
         epilog="Exit status: 0 an estimate; 2 bad input; 3 the log cannot support an estimate.",
     )
     add = evaluate.add_argument
-    add("log", help="CSV, TSV, JSON Lines, xlsx, parquet (a file or a folder), or minari:ID")
+    add("log", help="CSV, TSV, JSON Lines, xlsx, parquet, HDF5, Stata, SAS, SPSS, or minari:ID")
     add("--estimator", default="auto", metavar="NAME", help=", ".join(registry.names("estimator")))
     add("--behavior", default="auto", metavar="NAME", help=", ".join(registry.names("behavior")))
     add("--history", type=int, metavar="N", help="earlier steps that the behavior model sees")
@@ -42,11 +42,13 @@ def parser() -> argparse.ArgumentParser:
         help="elementwise powers of the features, for gaussian and logistic",
     )
     add("--gamma", type=float, default=1.0, metavar="G", help="the discount (default 1)")
+    add("--horizon", type=float, metavar="N", help="the steps that the value covers, or inf (default: the longest)")
     add(
         "--target",
         action="append",
-        metavar="TABLE",
-        help="a table of state, action, prob, or column:NAME; may repeat",
+        metavar="TARGET",
+        help="a table of state, action, prob; always:ACTION; action:COLUMN; rule:SQL; function:MODULE:NAME; "
+        "or probability:COLUMN. May repeat",
     )
     add("--column", action="extend", nargs="+", default=[], metavar="OURS=YOURS", help="such as reward=click")
     add("--value-model", metavar="NAME", help="for dm, dr and wdr: " + ", ".join(registry.names("value_model")))

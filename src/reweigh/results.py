@@ -68,10 +68,14 @@ class Result(TargetResult):
     assumptions: list[str]
     targets: list[TargetResult] = field(repr=False)
     declined: dict[str, str]
+    horizon: float | None = None
+    censored: int = 0
+    reading: str = ""
 
     def to_dict(self) -> dict[str, Any]:
         """Plain types, as `--json` prints them."""
-        return _plain(self) | {"targets": [_plain(target) for target in self.targets]}
+        horizon = "inf" if self.horizon == float("inf") else self.horizon
+        return _plain(self) | {"horizon": horizon, "targets": [_plain(target) for target in self.targets]}
 
     def to_frame(self) -> "pd.DataFrame":
         """One row for each target, best first."""

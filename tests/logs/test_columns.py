@@ -157,10 +157,10 @@ def test_a_target_may_rule_out_a_logged_action(read):
 BAD_ROWS = {
     "blank reward": ({"reward": [1, 2, None, 4]}, "reward", "blank"),
     "infinite reward": ({"reward": [1, 2, np.inf, 4]}, "reward", "not a finite number"),
-    "word as reward": ({"reward": [1, 2, "n/a", 4]}, "reward", "not a number"),
+    "word as reward": ({"reward": [1, 2, "high", 4]}, "reward", "not a number"),
     "blank label": ({"action": ["a", "b", " ", "a"]}, "action", "blank"),
     "blank episode": ({"episode": [0, 0, None, 1]}, "episode", "blank"),
-    "stray NA": ({"state": [0.5, 1.5, "NA", 2.5]}, "state", "not a finite number"),
+    "stray error": ({"state": [0.5, 1.5, "#DIV/0!", 2.5]}, "state", "not a finite number"),
     "stray inf": ({"state": [0.5, 1.5, np.inf, 2.5]}, "state", "not a finite number"),
     "zero propensity": ({"behavior_prob": [1, 1, 0, 1]}, "behavior_prob", "above 0"),
     "log as propensity": ({"behavior_prob": [1, 1, -0.7, 1]}, "behavior_prob", "behavior_logprob"),
@@ -181,11 +181,6 @@ BAD_ROWS = {
     "rows after the cut": ({"truncated": [0, 0, 1, 1]}, "truncated", "later steps"),
     "odd flag": ({"terminated": [0, 1, 2, 1]}, "terminated", "neither true nor false"),
     "steps without episodes": ({"episode": None, "step": [0, 0, 1, 0]}, "step", "--column episode="),
-    "ends without episodes": (
-        {"episode": None, "step": None, "terminated": [1, 1, 0, 1]},
-        "terminated",
-        "episode=",
-    ),
 }
 
 

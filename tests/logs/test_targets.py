@@ -158,7 +158,7 @@ REFUSED = {
     "both kinds": (LOG, [TABLE, lambda states: (0, 1)], "Evaluate them separately"),
     "unknown column": (LOG, "column:rewards", "Did you mean 'reward'"),
     "scores": (LOG, lambda states: [[2, -1]] * 2, r"outside \[0, 1\]"),
-    "actions": (LOG, lambda states: [0, 1], "returned shape"),
+    "actions": (LOG, lambda states: [0, 1, 1], "returned shape"),
     "too wide": (LOG, lambda states: [[0.5, 0.25, 0.25]] * 2, "actions as its columns"),
     "no mean": (DOSES, lambda states: (np.nan, 1), "mean is not finite"),
     "unfitted": (LOG, DummyClassifier(), "has been fitted"),

@@ -90,7 +90,7 @@ def test_exact_probabilities_of_a_changing_catalogue_are_used(rng):
     columns = {"action": action, "reward": action + rng.normal(size=4000), "behavior_prob": 0.5}
     target = {"target_prob_0": 1.0 * ~late, "target_prob_1": 0.0, "target_prob_2": 1.0 * late}
     result = reweigh.evaluate(pd.DataFrame(columns | target))
-    assert holds(result, 1.0, 0.15) and result.behavior == "logged"
+    assert holds(result, 1.0, 0.15) and result.logged_agree
 
 
 def test_a_comparison_is_paired(rng):

@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import reweigh
+from reweigh.episodes.horizon import within_horizon
 from reweigh.logs import read_log
 from reweigh.study import datasets, store
 
@@ -26,3 +28,18 @@ def test_round_trip(tmp_path, actions):
         assert ours.name == theirs.name
         np.testing.assert_array_equal(ours.logprob, theirs.logprob)
         np.testing.assert_array_equal(*(each.distribution.probs[each.distribution.index] for each in (ours, theirs)))
+
+
+def test_a_users_log_is_stored_whole(tmp_path):
+    rng = np.random.default_rng(0)
+    columns = {"state": rng.integers(3, size=400), "risk": rng.normal(size=400), "time": rng.permutation(400)}
+    columns |= {"user_id": rng.integers(90, size=400), "sample_weight": rng.uniform(1, 3, 400)}
+    action = np.maximum(rng.normal(size=400), 0)
+    frame = pd.DataFrame(columns | {"action": action, "reward": np.where(rng.random(400) < 0.2, np.nan, action)})
+    log = within_horizon(reweigh.read_log(frame, target="rule:0.5 + risk / 9"), np.inf, 0.0)
+    store.write(tmp_path / "log.parquet", [datasets.to_rows(log, 0)], lambda: {"log": datasets.describe(log)})
+    again = datasets.read_seed(store.Stored(tmp_path / "log.parquet"), 0).log
+    ours, theirs = (reweigh.evaluate(each) for each in (log, again))
+    assert theirs.censored == frame["reward"].isna().sum()
+    assert (theirs.value, theirs.upper, theirs.horizon) == pytest.approx((ours.value, ours.upper, np.inf))
+    assert theirs.reading == ours.reading

@@ -43,7 +43,7 @@ FILES = {
 }
 JOB = """
 import json, sys
-from reweigh.methods.plugins import load
+from reweigh.plugins import load
 from reweigh.study.record import Recorder
 recorder = Recorder(["assets"])
 load(sys.argv[1])()

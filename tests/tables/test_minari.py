@@ -87,3 +87,12 @@ def test_the_extra_is_named_when_missing(record, monkeypatch):
     monkeypatch.setitem(sys.modules, "minari", None)
     with pytest.raises(InputError, match=r"reweigh\[minari\]"):
         read_log("minari:toy/walk-v0")
+
+
+def test_an_info_is_aligned_by_the_part_that_it_plays(record):
+    """A context comes with an observation, from `reset` on. A probability comes with the action's result."""
+    infos = {"context": [7, 8, 9], "behavior_prob": [0.0, 0.5, 0.25], "action_mask": [[1, 1], [1, 0], [0, 1]]}
+    dataset = record(spaces.Discrete(3), np.arange, spaces.Discrete(2), np.array([1, 0]), infos)
+    log = read_log(dataset, column={"state": "context"}, target="always:0")
+    assert [column.decoded().tolist() for column in log.state] == [[7, 8, 7], [True, False, True]]
+    assert np.exp(log.behavior_logprob) == pytest.approx([0.5, 0.25, 0.5])

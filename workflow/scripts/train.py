@@ -4,7 +4,7 @@ from pathlib import Path
 
 from reweigh.behavior.base import Matrix
 from reweigh.episodes.streams import stream
-from reweigh.methods.plugins import load
+from reweigh.plugins import load
 from reweigh.study import store
 from reweigh.study.jobs import Job, run
 from reweigh.study.matrices import matrix_rows

@@ -29,20 +29,33 @@ class Classifier:
             raise InputError(
                 "A scikit-learn behavior model must be a classifier with predict_proba, for discrete actions."
             )
-        self.encoder = Encoder.of(log, self.history, self.degree)
+        self.encoder = self.encode(log)
         rows = self.fitted_rows(log)
         actions = log.action[0].values[rows]
-        learnable = self.encoder.width and actions.min() < actions.max()
-        self.fitted = clone(self.classifier) if learnable else DummyClassifier()
+        learnable = self.has_features(log) and actions.min() < actions.max()
         with warnings.catch_warnings():
             # The fit is judged by its held-out likelihood and calibration, and these are reported.
             warnings.simplefilter("ignore", ConvergenceWarning)
             warnings.filterwarnings("ignore", "The number of unique classes")
-            self.fitted.fit(self.encoder.matrix(log, rows), actions)
+            self.fitted = (
+                self.train(log, rows) if learnable else DummyClassifier().fit(actions, actions, log.row_weights()[rows])
+            )
         # An action that the sample of rows missed is given its share of all rows.
         self.unseen = np.bincount(log.action[0].values, minlength=len(log.action_labels)) / log.layout.rows
         self.unseen[self.fitted.classes_] = 0.0
         return self
+
+    def encode(self, log: Log) -> Encoder:
+        return Encoder.of(log, self.history, self.degree)
+
+    def has_features(self, log: Log) -> bool:
+        return self.encoder.width > 0
+
+    def train(self, log: Log, rows: Ints) -> Any:
+        weights = None if log.episode_weights is None else log.row_weights()[rows]
+        return clone(self.classifier).fit(
+            self.encoder.matrix(log, rows), log.action_values[rows], sample_weight=weights
+        )
 
     def fitted_rows(self, log: Log) -> Ints:
         return training_rows(log, self.encoder.width + 4 * len(log.action_labels))

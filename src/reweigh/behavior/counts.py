@@ -22,7 +22,7 @@ class Counts:
 
     def fit(self, log: Log) -> Self:
         self.training = log.contexts
-        self.count = log.contexts.cells(*self.context).count(log.frequencies)
+        self.count = log.contexts.cells(*self.context).count(log.episode_weights)
         return self
 
     def probabilities(self, log: Log) -> Floats:
@@ -37,7 +37,7 @@ class Counts:
     def table(self, log: Log) -> tuple[Column, Column, Floats]:
         cells = log.contexts.cells(*self.context)
         # Pairs are numbered in sorted order, so merging episodes leaves the order of those that occur alone.
-        present = np.flatnonzero(cells.count(log.frequencies))
+        present = np.flatnonzero(cells.count(log.episode_weights))
         names = np.array(describe_contexts(log.contexts, self.context[0]), object)
         context = Column("context", cells.pair_context.codes[present], names)
         return context, log.action[0].take(cells.pair_row[present]), self.probabilities(log)[present]
@@ -45,7 +45,7 @@ class Counts:
     def logprob_from(self, log: Log, probabilities: Floats) -> Floats:
         cells = log.contexts.cells(*self.context)
         by_pair = np.zeros(cells.pairs.size)
-        by_pair[np.flatnonzero(cells.count(log.frequencies))] = np.log(probabilities)
+        by_pair[np.flatnonzero(cells.count(log.episode_weights))] = np.log(probabilities)
         return by_pair[cells.pairs.codes]
 
     def claims(self, log: Log) -> Claims:
@@ -78,9 +78,9 @@ class Counts:
         """log b = log N(s, a) − log N(s), so a row moves it by 1/N(s, a) − 1/N(s)."""
         table = log.contexts.cells(*self.context)
         pairs, context = table.pairs, table.pair_context
-        count, total = pairs.total(), pairs.total(gradient)
+        count, total = pairs.total(log.row_weights()), pairs.total(gradient)
         by_pair = ratio(total, count) - ratio(context.total(total), context.total(count))[context.codes]
-        return log.layout.total(by_pair[pairs.codes])
+        return log.layout.total(by_pair[pairs.codes] * log.row_weights())
 
 
 @once_per_log

@@ -20,19 +20,20 @@ class Gaussian:
 
     def fit(self, log: Log) -> Self:
         self.encoder = Encoder.of(log, self.history, self.degree)
-        actions = log.action_matrix
+        actions, weight = log.action_matrix, log.row_weights()
         # Residuals are taken from a fit to the first rows, so that their squares can be summed in the same
         # pass without cancelling against large actions.
         size = self.encoder.width + 1
         gram, squares = np.zeros((size, size)), np.zeros(actions.shape[1])
         rough, moment = np.zeros((2, size, actions.shape[1]))
         for rows, x in self.encoder.chunks(log, intercept=True):
-            products = x.T @ x
+            weighted = x if log.episode_weights is None else x * weight[rows, None]
+            products = weighted.T @ x
             if rows.start == 0:
-                rough = pseudo_inverse(products) @ (x.T @ actions[rows])
+                rough = pseudo_inverse(products) @ (weighted.T @ actions[rows])
             residual = actions[rows].T - rough.T @ x.T
-            gram, moment = gram + products, moment + (residual @ x).T
-            squares = squares + np.einsum("ij,ij->i", residual, residual)
+            gram, moment = gram + products, moment + (residual @ weighted).T
+            squares = squares + residual**2 @ weight[rows]
         refinement = pseudo_inverse(gram) @ moment
         self.coefficients: Floats = rough + refinement
         self.std: Floats = np.sqrt(np.maximum(squares - (refinement * moment).sum(axis=0), 0) / log.layout.rows)
@@ -59,16 +60,16 @@ class Gaussian:
 
     def influence(self, log: Log, gradient: Floats) -> Floats:
         """The gradient's projection on the scores: x z for the mean, and z² − 1 for log σ."""
-        z = self.residuals(log)
+        z, weight = self.residuals(log), log.row_weights()
         gram, pull = np.zeros((len(self.coefficients),) * 2), np.zeros(self.coefficients.shape)
         for rows, x in self.encoder.chunks(log, intercept=True):
-            gram, pull = gram + x.T @ x, pull + x.T @ (gradient[rows, None] * z[rows])
+            gram, pull = gram + (x.T * weight[rows]) @ x, pull + x.T @ (gradient[rows, None] * z[rows])
         direction = pseudo_inverse(gram) @ pull
         spread = z * z - 1
         by_row = spread @ (gradient @ spread) / (2 * log.layout.rows)
         for rows, x in self.encoder.chunks(log, intercept=True):
             by_row[rows] += np.einsum("ij,ij->i", x @ direction, z[rows])
-        return log.layout.total(by_row)
+        return log.layout.total(by_row * weight)
 
     def parameters(self, log: Log) -> dict[str, Matrix]:
         actions = [column.name for column in log.action]

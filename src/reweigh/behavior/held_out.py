@@ -9,7 +9,7 @@ import numpy as np
 from reweigh.behavior.base import BehaviorModel, Calibrated, Claims
 from reweigh.episodes.arrays import Floats, Ints, factorize
 from reweigh.episodes.log import Log
-from reweigh.learners.folds import folds, shuffled_episodes
+from reweigh.learners.folds import fold_by_episode
 
 
 class HeldOut(NamedTuple):
@@ -20,7 +20,7 @@ class HeldOut(NamedTuple):
 
 
 def _halves(make: Callable[[], BehaviorModel], log: Log) -> Iterator[tuple[BehaviorModel, Log, Log, Ints]]:
-    fold = folds(shuffled_episodes(log), 2)
+    fold = fold_by_episode(log, 2)
     halves = [np.flatnonzero(fold == index) for index in range(2)]
     logs = [log.take(half) for half in halves]
     for training, scored, episodes in zip(logs, logs[::-1], halves[::-1], strict=True):

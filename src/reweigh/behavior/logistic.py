@@ -46,18 +46,18 @@ class Logistic(Classifier):
             pull += x.T @ (gradient[rows, None] * surprise(x, rows))
         fitted = self.fitted_rows(log)
         x = self.encoder.matrix(log, fitted, intercept=True)
-        probs = self.probabilities(x[:, :-1])
+        probs, weight = self.probabilities(x[:, :-1]), log.row_weights()[fitted, None]
 
         def curvature(flat: Floats) -> Floats:
-            moved = probs * (x @ flat.reshape(pull.shape))
+            moved = weight * probs * (x @ flat.reshape(pull.shape))
             return np.asarray((x.T @ (moved - probs * moved.sum(axis=1, keepdims=True))).ravel() + self.penalty * flat)
 
-        diagonal = ((x * x).T @ (probs * (1 - probs))).ravel() + self.penalty
+        diagonal = ((x * x).T @ (weight * probs * (1 - probs))).ravel() + self.penalty
         shape = (pull.size, pull.size)
         scaling = LinearOperator(shape, lambda flat: flat / diagonal, dtype=float)
         solution, _ = cg(LinearOperator(shape, curvature, dtype=float), pull.ravel(), rtol=1e-3, maxiter=50, M=scaling)
         by_row = np.zeros(log.layout.rows)
-        by_row[fitted] = np.einsum("ij,ij->i", x @ solution.reshape(pull.shape), surprise(x, fitted))
+        by_row[fitted] = np.einsum("ij,ij->i", x @ solution.reshape(pull.shape), weight * surprise(x, fitted))
         return log.layout.total(by_row)
 
     def parameters(self, log: Log) -> dict[str, Matrix]:

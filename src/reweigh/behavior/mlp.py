@@ -12,7 +12,7 @@ from reweigh.episodes.log import Log
 from reweigh.episodes.streams import stream
 from reweigh.errors import NoEstimate
 from reweigh.learners.features import Encoder
-from reweigh.learners.folds import folds, shuffled_episodes, training_rows
+from reweigh.learners.folds import fold_by_episode, in_proportion, training_rows
 from reweigh.learners.network import FittedNetwork
 from reweigh.learners.training import Stopping, fit_network
 
@@ -34,7 +34,7 @@ class Mlp:
         if validation is None and self.stopping == "validation":
             if log.layout.episodes < 2:
                 raise NoEstimate("Validation stopping needs at least two episodes. Use the stopping rule 'converged'.")
-            held_out = folds(shuffled_episodes(log), 5) == 0
+            held_out = fold_by_episode(log, 5) == 0
             log, validation = log.take(np.flatnonzero(~held_out)), log.take(np.flatnonzero(held_out))
         self.encoder = Encoder.of(log, self.history)
 
@@ -56,6 +56,7 @@ class Mlp:
 
     def _examples(self, log: Log) -> tuple[Floats, NDArray[Any]]:
         rows = training_rows(log, self.encoder.width)
+        rows = rows[in_proportion(log.row_weights()[rows])]
         return np.ascontiguousarray(self.encoder.matrix(log, rows)), log.action_values[rows]
 
     def logprob(self, log: Log) -> Floats:

@@ -7,25 +7,21 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr
 
+from reweigh.behavior.densities import Evidence, clipped_density, density
 from reweigh.behavior.gaussian import Gaussian
-from reweigh.episodes.arrays import Floats, Groups, factorize
+from reweigh.episodes.arrays import Floats, factorize
 from reweigh.episodes.log import Log
-from reweigh.episodes.policies import ActionTable, Normal, gaussian_logprob, probability_by_pair, target_table
+from reweigh.episodes.policies import ActionTable, Normal, probability_by_pair, target_table
 from reweigh.learners.classification import classify, encoded
 from reweigh.learners.folds import Folds
 from reweigh.learners.inputs import Inputs, history_inputs, quantities, state_inputs
-from reweigh.learners.regression import Actions, regress
-from reweigh.learners.stacking import MARGIN
 
 # Without a setting, tables look this many steps back, and the other learners two.
 LONGEST_HISTORY = 4
 _LAGS = 2
 # The target's log-odds serve as features for up to this many actions.
 _MOST_ODDS = 16
-# The shape of continuous noise is learnt over this many bins of equal probability under a Gaussian.
-_BINS = 12
 
 
 class Stacked(NamedTuple):
@@ -96,42 +92,26 @@ def _discrete(log: Log, inputs: Inputs, past: Inputs, history: int | None) -> St
 
 
 def _continuous(log: Log, inputs: Inputs, past: Inputs, history: int | None) -> Stacked:
-    """Each dimension is Gaussian around a regression, times a classifier's correction of that shape."""
-    folds, logprob, flexible, remembers, shaped = Folds.of(log), np.zeros(log.layout.rows), False, False, False
+    folds, parts = Folds.of(log), []
     # This refuses a logger that never explores.
     Gaussian().fit(log)
     policy = log.targets[0].distribution
     for index, column in enumerate(log.action):
         apart = column.values - policy.mean[:, index] if isinstance(policy, Normal) else column.values
-        actions = min(column.values, apart, key=np.var)
-        mean = regress(inputs, Actions(), actions, folds)
-        residuals = actions - mean.fitted
-        if past.numbers and (history or _follows(residuals, past, folds)):
-            mean, remembers = regress(inputs + past, Actions(), actions, folds), True
-            residuals = actions - mean.fitted
-        spread = float(np.sqrt(np.mean(residuals**2)))
-        z = residuals / spread
-        bins = Groups(np.minimum(ndtr(z) * _BINS, _BINS - 1).astype(int), _BINS)
-        unlike_gaussian = folds.clearly_better(
-            np.log(bins.total() * _BINS / len(z) + 1e-300)[bins.codes] - _BINS / len(z), MARGIN
+        low, high = (
+            policy.bounds[:, index] if isinstance(policy, Normal) and policy.bounds is not None else (-np.inf, np.inf)
         )
-        if unlike_gaussian or _follows(np.abs(z), inputs, folds):
-            shape = classify(inputs + quantities(inputs.rows, [mean.fitted]), list(inputs.labels), bins, folds, None)
-            correction = np.log(shape.probability * _BINS)
-            if folds.clearly_better(correction, MARGIN):
-                logprob, shaped, flexible = logprob + correction, True, flexible or shape.flexible
-        logprob += gaussian_logprob(z[:, None], np.zeros(1), np.ones(1)) - np.log(spread)
+        evidence = Evidence(inputs, past, folds, bool(history))
+        if np.isinf([low, high]).all():
+            parts.append(density(min(column.values, apart, key=np.var), evidence))
+        else:
+            parts.append(clipped_density(column.values, evidence, low, high))
         # Later dimensions may be correlated with this one.
-        inputs, flexible = inputs + quantities(inputs.rows, [z]), flexible or mean.flexible
-    learners = "gaussian" + " and trees" * flexible + " with fitted noise" * shaped
-    return Stacked(logprob, (history or _LAGS) * remembers, learners, flexible)
-
-
-def _follows(y: Floats, inputs: Inputs, folds: Folds) -> bool:
-    """Return whether the inputs predict held-out values better than their mean does."""
-    return folds.clearly_better(
-        (y - y.mean()) ** 2 - (y - regress(inputs, Actions(), y, folds).fitted) ** 2, MARGIN / 2
-    )
+        inputs += quantities(inputs.rows, [parts[-1].residuals])
+    flexible = any(part.flexible for part in parts)
+    learners = "gaussian" + " and trees" * flexible + " with fitted noise" * any(part.shaped for part in parts)
+    remembered = (history or _LAGS) * any(part.remembers for part in parts)
+    return Stacked(np.sum([part.logprob for part in parts], axis=0), remembered, learners, flexible)
 
 
 def balanced(log: Log, logprob: Floats) -> Floats:
@@ -148,6 +128,8 @@ def balanced(log: Log, logprob: Floats) -> Floats:
     ):
         return logprob
     pairs, visits = cells.pairs, cells.contexts.total()[cells.pair_context.codes]
-    typical = np.minimum(1 / pairs.mean(np.exp(-logprob)), 1 - 1e-12)
+    weight = log.row_weights()
+    typical = np.minimum(1 / pairs.mean(np.exp(-logprob), weight), 1 - 1e-12)
+    share = pairs.total(weight) / cells.contexts.total(weight)[cells.pair_context.codes]
     seen = -np.expm1(visits * np.log1p(-typical))
-    return np.asarray(logprob + np.log(seen * cells.count() / (visits * typical))[pairs.codes])
+    return np.asarray(logprob + np.log(seen * share / typical)[pairs.codes])

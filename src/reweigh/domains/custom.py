@@ -17,7 +17,7 @@ from reweigh.episodes.likelihoods import Likelihoods
 from reweigh.episodes.log import Log
 from reweigh.episodes.policies import ActionTable, Normal, Target, gaussian_logprob
 from reweigh.errors import InputError
-from reweigh.methods.plugins import load
+from reweigh.plugins import load
 
 
 def make_environment(env: str, horizon: int | None, arguments: Mapping[str, Any]) -> gymnasium.Env[Any, Any]:

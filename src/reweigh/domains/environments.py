@@ -11,7 +11,7 @@ from gymnasium.spaces import Box, Discrete
 
 from reweigh.domains.lds import BOUND, LinearSystem
 from reweigh.episodes.arrays import Floats
-from reweigh.methods.plugins import load
+from reweigh.plugins import load
 
 
 class TabularEnv(gymnasium.Env[Any, Any]):

@@ -1,10 +1,11 @@
 """The domains by name, each with its settings and what it declares. No simulator is imported until it is used."""
 
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, field_validator
 
 from reweigh.domains.fields import Count, Discount, ImportPath, Several, Strict
+from reweigh.target_kinds import prefixed
 
 Rollouts = Annotated[Count, Field(ge=2)]
 
@@ -106,11 +107,14 @@ class UserLog(Settings):
     column: dict[str, str | list[str]] = {}
     target: Annotated[str | list[str] | dict[str, str], AfterValidator(_in_order)] | None = None
     gamma: Discount = 1.0
+    horizon: Annotated[
+        PositiveInt | Literal["inf"] | None, BeforeValidator(lambda v: "inf" if v == float("inf") else v)
+    ] = None
 
     def sources(self) -> list[str]:
         target = self.target or []
         tables = [target] if isinstance(target, str) else target.values() if isinstance(target, dict) else target
-        return [self.log, *(table for table in tables if not table.startswith("column:"))]
+        return [self.log, *(table for table in tables if not prefixed(table)[0])]
 
 
 class Kind(NamedTuple):

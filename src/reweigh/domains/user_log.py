@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from reweigh.episodes.horizon import within_horizon
 from reweigh.episodes.log import Log
 from reweigh.logs.read import read_log
 
@@ -15,6 +16,11 @@ class LogDomain:
     column: dict[str, Any] = field(default_factory=dict)
     target: Any = None
     gamma: float = 1.0
+    horizon: float | str | None = None
 
     def generate(self, episodes: int, rng: np.random.Generator, policy: str | None = None) -> Log:
-        return read_log(self.log, column=self.column, target=self.target)
+        return within_horizon(
+            read_log(self.log, column=self.column, target=self.target),
+            (self.horizon and float(self.horizon)) or None,
+            self.gamma,
+        )

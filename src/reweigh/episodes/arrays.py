@@ -24,8 +24,12 @@ class Groups(NamedTuple):
         """Each group's sum of `values`, or its number of items."""
         return np.bincount(self.codes, values, self.size).astype(float, copy=False)
 
-    def mean(self, values: NDArray[Any]) -> Floats:
-        return self.total(values) / self.total()
+    def mean(self, values: NDArray[Any], weights: Floats | None = None) -> Floats:
+        return (
+            self.total(values) / self.total()
+            if weights is None
+            else ratio(self.total(values * weights), self.total(weights))
+        )
 
     def first(self) -> Ints:
         """The position of each group's first item."""

@@ -7,12 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from reweigh.episodes.arrays import Bools, Floats, Ints, Rows, read_only
+from reweigh.episodes.arrays import Bools, Floats, Groups, Ints, Rows, factorize, read_only
 from reweigh.episodes.columns import Column
 from reweigh.episodes.contexts import Contexts
 from reweigh.episodes.layout import Layout
 from reweigh.episodes.likelihoods import Likelihoods
 from reweigh.episodes.policies import Target
+from reweigh.episodes.weights import Weights
+
+_BY_EPISODE = ("truncated", "frequencies", "clusters", "sample_weights", "unobserved")
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +25,11 @@ class Log:
     `action` is one column with labels (discrete) or one column of numbers for each dimension (continuous).
     `truncated` says of each episode whether it was cut short, where the log tells.
     `frequencies` are frequency weights: how many identical episodes each one stands for, where duplicates were merged.
-    Only the methods that declare so heed them.
+    Only the methods that declare so heed them. All heed `sample_weights`, and that episodes of one of the `clusters`
+    are not independent. `unobserved` marks the episodes whose outcome is blank.
+    `observation` is each row's weight for censoring: 0 on a censored episode's last row, and elsewhere 1 over the
+    chance of staying under observation. It averages 1 whatever the row's state and action.
+    `horizon` is the one that was asked for, and `reading` says how the source's columns were read.
     """
 
     layout: Layout
@@ -34,9 +41,15 @@ class Log:
     truncated: Bools | None = None
     frequencies: Floats | None = None
     moved_from: Ints | None = None
+    clusters: Ints | None = None
+    sample_weights: Floats | None = None
+    unobserved: Bools | None = None
+    observation: Floats | None = None
+    horizon: float | None = None
+    reading: str = ""
 
     def __post_init__(self) -> None:
-        for name in ("reward", "truncated", "frequencies"):
+        for name in ("reward", "observation", *_BY_EPISODE):
             if getattr(self, name) is not None:
                 object.__setattr__(self, name, read_only(getattr(self, name)))
 
@@ -55,6 +68,38 @@ class Log:
     def places(self) -> Ints:
         """Each episode's place in the log as it was given, which may be the order of time."""
         return np.arange(self.layout.episodes) if self.moved_from is None else self.moved_from
+
+    @cached_property
+    def episode_weights(self) -> Floats | None:
+        """The frequencies, or the sample weights scaled to average 1."""
+        return self.frequencies if self.sample_weights is None else self.sample_weights / self.sample_weights.mean()
+
+    def weights(self, target: Likelihoods, behavior: Likelihoods, clip: float | None = None) -> Weights:
+        return Weights(self.layout, target, behavior, self.episode_weights, clip, self.observation)
+
+    def row_weights(self, *, outcomes: bool = False) -> Floats:
+        """Return each row's weight in a fit: of the actions, or of the `outcomes`, which censoring hides."""
+        weights = self.episode_weights
+        by_row = np.broadcast_to(1.0, self.layout.rows) if weights is None else self.layout.spread(weights)
+        return by_row * self.observation if outcomes and self.observation is not None else by_row
+
+    @property
+    def cut_early(self) -> Bools:
+        short = self.layout.lengths < self.layout.longest
+        return np.zeros(len(short), bool) if self.truncated is None else self.truncated & short
+
+    @property
+    def censored(self) -> Bools:
+        return self.cut_early if self.unobserved is None else self.cut_early | self.unobserved
+
+    @cached_property
+    def units(self) -> Groups:
+        """The episodes, grouped into those that are independent of the rest."""
+        return (
+            Groups(np.arange(self.layout.episodes), self.layout.episodes)
+            if self.clusters is None
+            else factorize(self.clusters)
+        )
 
     @property
     def behavior_logprob(self) -> Floats | None:
@@ -88,8 +133,13 @@ class Log:
         return self.layout.discounted(self.reward, gamma)
 
     def returns_ahead(self, gamma: float) -> Floats:
-        """Each row's discounted return from its step on."""
-        return self.layout.fold_backward(self.reward, np.full(self.layout.rows, gamma))
+        """Each row's discounted return from its step on. Rows that stay observed stand for those that leave."""
+        carry = (
+            np.full(self.layout.rows, gamma)
+            if self.observation is None
+            else gamma * self.layout.following(self.observation)
+        )
+        return self.layout.fold_backward(self.reward, carry)
 
     def describe_state(self, row: int) -> str:
         return ", ".join(str(column.decoded(np.array([row]))[0]) for column in self.state) or "(the only state)"
@@ -101,14 +151,20 @@ class Log:
             rows = slice(self.layout.starts[episodes][0], self.layout.lasts[episodes][-1] + 1)
         else:
             rows = self.layout.rows_of(episodes)
-        return Log(
-            Layout(self.layout.lengths[episodes]),
-            tuple(column.take(rows) for column in self.state),
-            tuple(column.take(rows) for column in self.action),
-            self.reward[rows],
-            tuple(target.take(rows) for target in self.targets),
-            self.behavior and self.behavior.take(rows),
-            None if self.truncated is None else self.truncated[episodes],
-            None if self.frequencies is None else self.frequencies[episodes],
-            None if isinstance(episodes, slice) and self.moved_from is None else self.places[episodes],
+        return self.select(episodes, rows, self.layout.lengths[episodes])
+
+    def select(self, episodes: Ints | slice, rows: Rows, lengths: Ints) -> "Log":
+        """Return these rows as episodes of these lengths, each a part of one of `episodes`."""
+        by_episode = {name: values[episodes] for name in _BY_EPISODE if (values := getattr(self, name)) is not None}
+        return replace(
+            self,
+            layout=Layout(lengths),
+            state=tuple(column.take(rows) for column in self.state),
+            action=tuple(column.take(rows) for column in self.action),
+            reward=self.reward[rows],
+            targets=tuple(target.take(rows) for target in self.targets),
+            behavior=self.behavior and self.behavior.take(rows),
+            observation=None if self.observation is None else self.observation[rows],
+            moved_from=None if isinstance(episodes, slice) and self.moved_from is None else self.places[episodes],
+            **by_episode,
         )

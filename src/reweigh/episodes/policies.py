@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from reweigh.episodes.arrays import Floats, Ints, Rows, read_only
+from reweigh.episodes.columns import Column
 from reweigh.episodes.contexts import Cells
 from reweigh.episodes.likelihoods import Likelihoods
 
@@ -38,10 +39,16 @@ class ActionTable:
 
 @dataclass(frozen=True)
 class Normal:
-    """A Gaussian policy. Both arrays are (rows, dimensions)."""
+    """A Gaussian policy. Both arrays are (rows, dimensions).
+
+    Its actions are clipped to `bounds`, a row of least values and a row of greatest ones. A `point` policy takes the
+    mean itself, and its `std` is the width of the kernel that weights logged actions.
+    """
 
     mean: Floats
     std: Floats
+    bounds: Floats | None = None
+    point: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "mean", read_only(self.mean))
@@ -50,14 +57,47 @@ class Normal:
     def take(self, rows: Rows) -> Self:
         return replace(self, mean=self.mean[rows], std=self.std[rows])
 
+    def at(self, noise: Floats) -> Floats:
+        """Return the actions for this standard normal noise."""
+        actions = self.mean if self.point else self.mean + noise * self.std
+        return actions if self.bounds is None else np.clip(actions, *self.bounds)
+
+    def logprob(self, actions: Floats) -> Floats:
+        """Return the log density, in which a dimension that lies on a bound has the probability of that bound."""
+        if self.bounds is None:
+            return gaussian_logprob(actions, self.mean, self.std)
+        from scipy.special import log_ndtr
+
+        z = (actions - self.mean) / self.std
+        inside = -0.5 * z * z - np.log(self.std * np.sqrt(2 * np.pi))
+        sides = [actions <= self.bounds[0], actions >= self.bounds[1]]
+        return np.asarray(np.select(sides, [log_ndtr(z), log_ndtr(-z)], inside).sum(axis=1))
+
+    def moments(self) -> tuple[Floats | float, Floats | float]:
+        """Return the mean of z and of z², where z is an action's distance from `mean` in units of `std`."""
+        if self.bounds is None:
+            return 0.0, float(not self.point)
+        from scipy.stats import norm
+
+        low, high = (np.clip((bound - self.mean) / self.std, -1e6, 1e6) for bound in self.bounds)
+        if self.point:
+            return np.clip(0, low, high), np.clip(0, low, high) ** 2
+        below, above = norm.cdf(low), norm.sf(high)
+        inside = 1 - below - above + low * norm.pdf(low) - high * norm.pdf(high)
+        return low * below + high * above + norm.pdf(low) - norm.pdf(high), low**2 * below + high**2 * above + inside
+
 
 @dataclass(frozen=True)
 class Target:
-    """A policy to evaluate: its probability of each logged action, and its whole distribution if known."""
+    """A policy to evaluate: its probability of each logged action, and its whole distribution if known.
+
+    What it `depends_on` beside the log's state is part of the state while it is evaluated.
+    """
 
     name: str
     likelihoods: Likelihoods
     distribution: ActionTable | Normal | None = None
+    depends_on: tuple[Column, ...] = ()
 
     @property
     def logprob(self) -> Floats:
@@ -65,7 +105,8 @@ class Target:
 
     def take(self, rows: Rows) -> Self:
         distribution = None if self.distribution is None else self.distribution.take(rows)
-        return replace(self, likelihoods=self.likelihoods.take(rows), distribution=distribution)
+        depends_on = tuple(column.take(rows) for column in self.depends_on)
+        return replace(self, likelihoods=self.likelihoods.take(rows), distribution=distribution, depends_on=depends_on)
 
 
 def probability_by_pair(table: Cells, logprob: Floats) -> Floats | None:

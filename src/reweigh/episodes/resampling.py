@@ -88,8 +88,13 @@ def in_standard_order(log: Log, *, rows: bool) -> Log:
     return log.take(np.argsort(fingerprints(log.layout, columns), kind="stable"))
 
 
-def for_target(log: Log, target: Target) -> Log:
-    """Return the log as it would be read with this target alone, and so without the actions that only others name."""
+def for_target(log: Log, target: Target, *, measurements: bool = True) -> Log:
+    """Return the log as it would be read with this target alone, and so without the actions that only others name.
+
+    What the target depends on joins the state. A table of states can do without the `measurements` among it.
+    """
+    if added := [column for column in target.depends_on if measurements or column.values.dtype.kind != "f"]:
+        log = replace(log, state=(*log.state, *added))
     table = target.distribution
     if not log.discrete or (len(log.targets) == 1 and table is None):
         return log.having(targets=(target,))

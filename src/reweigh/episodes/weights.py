@@ -55,7 +55,10 @@ class StepTotals(NamedTuple):
 
 
 class Weights:
-    """The weights of one target against one behavior. `clip` caps every W_t."""
+    """The weights of one target against one behavior. `clip` caps every W_t.
+
+    `frequencies` are the episodes' own weights. Each ρ is multiplied by the row's `observation`, if there is censoring.
+    """
 
     def __init__(
         self,
@@ -64,24 +67,33 @@ class Weights:
         behavior: Likelihoods,
         frequencies: Floats | None = None,
         clip: float | None = None,
+        observation: Floats | None = None,
     ) -> None:
         self.layout, self.target, self.behavior, self.clip = layout, target, behavior, clip
         self.frequencies = np.ones(layout.episodes) if frequencies is None else frequencies
         self.episodes = float(self.frequencies.sum())
         self._given_frequencies = frequencies
-        self._merged = frequencies is not None and frequencies.max() > 1
+        # Sample weights average 1, so only merged episodes can have whole weights above it.
+        self._merged = frequencies is not None and frequencies.max() > 1 and not (frequencies % 1).any()
+        self._squares = self.frequencies if frequencies is None or self._merged else frequencies**2
+        self.observation = observation
         self._totals: StepTotals | None = None
         self._totals_of: Floats | None = None
 
     def counting(self, frequencies: Floats) -> "Weights":
-        return Weights(self.layout, self.target, self.behavior, frequencies, self.clip)
+        return Weights(self.layout, self.target, self.behavior, frequencies, self.clip, self.observation)
 
     def unclipped(self) -> "Weights":
-        return self if self.clip is None else Weights(self.layout, self.target, self.behavior, self._given_frequencies)
+        return (
+            self
+            if self.clip is None
+            else Weights(self.layout, self.target, self.behavior, self._given_frequencies, None, self.observation)
+        )
 
     def log_ratio(self, rows: Rows = slice(None)) -> Floats:
         """Return log ρ_t for these rows."""
-        return self.target.log_ratio(self.behavior, rows)
+        logs = self.target.log_ratio(self.behavior, rows)
+        return logs if self.observation is None else logs + Likelihoods(self.observation, plain=True).logs_of(rows)
 
     def log_weights(self) -> Floats:
         """Return log W_t for every row."""
@@ -90,6 +102,8 @@ class Weights:
     @cached_property
     def log_final_unclipped(self) -> Floats:
         target, behavior = self.layout.total_of(self.target.logs_of), self.layout.total_of(self.behavior.logs_of)
+        if self.observation is not None:
+            target = target + self.layout.total(Likelihoods(self.observation, plain=True).logs)
         # A model need not explain episodes that it was not given.
         return target - (
             behavior if self._given_frequencies is None else np.where(self.frequencies > 0, behavior, np.inf)
@@ -110,7 +124,7 @@ class Weights:
     def final_totals(self) -> StepTotals:
         scale, scaled = self.scaled_final
         return StepTotals(
-            *np.array([scale, self.frequencies @ scaled, self.frequencies @ (scaled * scaled), 0, 0])[:, None]
+            *np.array([scale, self.frequencies @ scaled, self._squares @ (scaled * scaled), 0, 0])[:, None]
         )
 
     def step_totals(self, terms: Floats | None = None) -> StepTotals:
@@ -132,7 +146,7 @@ class Weights:
             weight[:] = weight * shrink + frequencies @ scaled
             matrix = scaled * 0 if terms is None else block.take(terms)
             if not self._merged:
-                squared[:] = squared * shrink**2 + np.einsum("ij,ij->j", scaled, scaled)
+                squared[:] = squared * shrink**2 + self._squares[block.episodes] @ (scaled * scaled)
                 size += frequencies @ np.abs(matrix)
             weighted[:] = weighted * shrink + frequencies @ np.multiply(scaled, matrix, out=scaled)
         self._totals, self._totals_of = totals, terms
@@ -174,7 +188,7 @@ class Weights:
         scaled = np.exp(self.log_final - largest[by_end.codes])
         with np.errstate(divide="ignore", over="ignore"):
             log_weight = np.logaddexp.accumulate(np.log(by_end.total(self.frequencies * scaled)) + largest)[:steps]
-            log_squares = np.log(by_end.total(scaled**2)) + largest + largest
+            log_squares = np.log(by_end.total(self._squares * scaled**2)) + largest + largest
             scale = np.maximum(log_weight, _LOWEST)
             squared = np.exp(np.logaddexp.accumulate(log_squares)[:steps] - scale - scale)
         return StepTotals(scale, np.exp(log_weight - scale), squared, *np.zeros((2, steps)))

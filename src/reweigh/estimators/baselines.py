@@ -3,7 +3,9 @@
 import numpy as np
 
 from reweigh.episodes.arrays import Floats
+from reweigh.episodes.likelihoods import Likelihoods
 from reweigh.estimators.base import Estimate, Sample
+from reweigh.estimators.per_decision import average_of_steps
 
 
 def mean_of(by_episode: Floats, frequencies: Floats | None) -> Estimate:
@@ -14,4 +16,8 @@ def mean_of(by_episode: Floats, frequencies: Floats | None) -> Estimate:
 
 def mean_return(sample: Sample) -> Estimate:
     """The value of whichever policy made the episodes."""
-    return mean_of(sample.returns, sample.log.frequencies)
+    log = sample.log
+    if log.observation is None:
+        return mean_of(sample.returns, log.episode_weights)
+    certain = Likelihoods(np.broadcast_to(0.0, log.layout.rows))
+    return average_of_steps(log.weights(certain, certain), log.reward, sample.gamma, normalise=True)

@@ -37,9 +37,9 @@ class Score(NamedTuple):
 
 
 def double_rl(problem: Problem, values: Values, rho: Floats, marginal: Marginal, cells: Groups) -> Score:
-    layout = problem.log.layout
+    layout, own, own_by_row = problem.log.layout, problem.weights.frequencies, problem.log.row_weights()
     errors, discount = problem.td_errors(values.q, values.v), problem.gamma**layout.step / layout.episodes
-    pooled, whole = (_normalised(layout, weight, rho) for weight in (marginal.weight, marginal.whole))
+    pooled, whole = (_normalised(layout, weight * own_by_row, rho) for weight in (marginal.weight, marginal.whole))
     start = values.v[layout.starts]
 
     def total(weights: Floats) -> tuple[float, Floats]:
@@ -48,19 +48,22 @@ def double_rl(problem: Problem, values: Values, rho: Floats, marginal: Marginal,
         later = np.append(np.cumsum((centre * problem.gamma ** np.arange(layout.longest))[::-1])[::-1], 0.0)
         terms = layout.total(discount * weights * (errors - centre[layout.step]))
         terms -= weights[layout.lasts] * later[layout.lengths] / layout.episodes
-        return float((discount * weights) @ errors), terms - terms.mean()
+        return float((discount * weights) @ errors), terms - own * terms.mean()
 
     value, influence = total(pooled)
-    base = value + start.mean(), influence + (start - start.mean()) / layout.episodes
+    first = float(own @ start) / layout.episodes
+    base = value + first, influence + own * (start - first) / layout.episodes
     corrections: list[Floats] = []
     if layout.longest > 1:
         # Rewards are often far less noisy than next states' values, so memory in them is tested apart.
         like = cross([cells, factorize(problem.log.action_values)]) if problem.log.discrete else cells
         surprise = problem.log.reward
         for groups in (like, Groups(layout.step, layout.longest)) * 2:
-            surprise = surprise - groups.mean(surprise)[groups.codes]
+            surprise = surprise - groups.mean(surprise, problem.log.row_weights(outcomes=True))[groups.codes]
         surprise *= ratio(surprise @ errors, surprise @ surprise)
-        linear = [layout.total(discount * marginal.memory * rho * part) for part in (surprise, errors - surprise)]
+        linear = [
+            layout.total(discount * marginal.memory * own_by_row * rho * part) for part in (surprise, errors - surprise)
+        ]
         # Normalising hides the variance of a weight that outweighs all the others, so the rest is measured without it.
         centred = errors - (np.bincount(layout.step, pooled * errors) / layout.episodes)[layout.step]
         corrections = [*linear, layout.total(discount * (whole - pooled) * centred) - sum(linear)]
@@ -76,7 +79,7 @@ def double_rl(problem: Problem, values: Values, rho: Floats, marginal: Marginal,
     )
     shares = ratio(prior, prior + noises)
     for share, terms in zip(shares, corrections, strict=True):
-        value, influence = value + share * terms.sum(), influence + share * (terms - terms.mean())
+        value, influence = value + share * terms.sum(), influence + share * (terms - own * terms.mean())
     unsettled = [
         np.zeros(0),
         *(np.sqrt(share * (1 - share)) * terms for share, terms in zip(shares, corrections, strict=True)),

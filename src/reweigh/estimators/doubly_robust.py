@@ -17,7 +17,7 @@ def direct(sample: Sample) -> Estimate:
             own.value, lambda: own.influence, unseen_variance=own.unseen_variance, guess=own.guess, rests_on_model=True
         )
     # No influence: the error lies in the model's fit, which only refitting shows.
-    return Estimate(mean_of(values.v[sample.log.layout.starts], sample.log.frequencies).value, rests_on_model=True)
+    return Estimate(mean_of(values.v[sample.log.layout.starts], sample.log.episode_weights).value, rests_on_model=True)
 
 
 def ordinary(sample: Sample) -> Estimate:

@@ -36,7 +36,7 @@ def average_of_steps(weights: Weights, terms: Floats, gamma: float, *, normalise
             gradient *= block.take(terms) - centre[: block.steps]
             gradient *= factor[: block.steps]
             gradient[:, -1] -= after_end[block.episodes]
-            yield block, gradient
+            yield block, np.multiply(gradient, weights.frequencies[block.episodes, None], out=gradient)
 
     def influence() -> Floats:
         result = np.zeros(layout.episodes)

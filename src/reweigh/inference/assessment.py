@@ -48,7 +48,13 @@ def with_interval(sample: Sample, assessment: Assessment, resampled: Callable[[]
     estimate, logger, source = assessment.estimate, mean_return(sample), sample.propensities
     assert logger.influence is not None
     influence = linearised(estimate, source)
-    influence, logger_influence = resampled() if influence is None else (influence, logger.influence())
+    units = sample.log.units
+    influence, logger_influence = (
+        resampled() if influence is None else map(units.total, (influence, logger.influence()))
+    )
+    if estimate.unseen is not None:
+        parts = [units.total(part) for part in estimate.unseen.unsettled.reshape(-1, len(units.codes))]
+        estimate = replace(estimate, unseen=estimate.unseen._replace(unsettled=np.concatenate(parts)))
     if source is not None and source.cross_fitted and estimate.overlap is not None:
         # A named estimator does nothing about a held-out fit's error, which is of the order of its standard error.
         estimate = replace(estimate, unseen_variance=estimate.unseen_variance + float(influence @ influence))
@@ -60,7 +66,7 @@ def with_interval(sample: Sample, assessment: Assessment, resampled: Callable[[]
         clipped = estimate.overlap(sample.weights).shortfall if sample.weights.clip else 0.0
         unknown = max(unknown, clipped) + outlasting_share(sample)
     unseen = estimate.unseen and Unseen(
-        np.zeros(0), sample.gamma**sample.log.layout.step / sample.log.episodes, (0, 0), 0
+        np.zeros(0), sample.gamma**sample.log.layout.step * sample.log.row_weights() / sample.log.episodes, (0, 0), 0
     )
     uncertain = widened(estimate, influence, sample, min(unknown, 1.0))
     return assessment._replace(uncertain=uncertain, logger=Uncertain(logger.value, logger_influence, unseen=unseen))

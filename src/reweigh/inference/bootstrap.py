@@ -1,10 +1,11 @@
-"""Influence values from a bootstrap over episodes, for fits that cannot be differentiated."""
+"""Influence values from a bootstrap over episodes or their clusters, for fits that cannot be differentiated."""
 
 from collections.abc import Callable, Iterable
 
 import numpy as np
 
 from reweigh.episodes.arrays import Floats
+from reweigh.episodes.layout import Layout
 from reweigh.episodes.log import Log
 from reweigh.episodes.streams import stream
 from reweigh.errors import NoEstimate
@@ -20,11 +21,13 @@ def bootstrap(log: Log, statistics: Callable[[Log], list[float]], rounds: Iterab
     """Return a row for each statistic, whose squares sum to its variance.
 
     A large log is resampled at a smaller size, and scaled back."""
-    layout = log.layout
-    size = min(log.episodes, max(100, layout.episodes * _RESAMPLE_ROWS // layout.rows))
+    units = log.units
+    members = Layout(np.bincount(units.codes))
+    by_unit = np.argsort(units.codes, kind="stable")
+    size = min(units.size, max(100, units.size * _RESAMPLE_ROWS // log.layout.rows))
     replicates = []
     for index in rounds:
-        chosen = stream("bootstrap", index).choice(layout.episodes, size)
+        chosen = by_unit[members.rows_of(stream("bootstrap", index).choice(units.size, size))]
         try:
             replicates.append(statistics(log.take(chosen)))
         except NoEstimate as error:
@@ -32,4 +35,4 @@ def bootstrap(log: Log, statistics: Callable[[Log], list[float]], rounds: Iterab
                 f"The estimate rests on too few episodes for an interval. In a resample: {error}"
             ) from error
     values = np.array(replicates).T
-    return np.asarray((values - values.mean(axis=1, keepdims=True)) * np.sqrt(size / log.episodes / RESAMPLES))
+    return np.asarray((values - values.mean(axis=1, keepdims=True)) * np.sqrt(size / units.size / RESAMPLES))

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from reweigh.behavior.held_out import held_out
 from reweigh.behavior.propensities import Propensities
 from reweigh.episodes.contexts import singleton_share
@@ -107,15 +105,9 @@ def disagreeing(fault: str) -> str:
 
 
 def _check_episodes(log: Log, checks: LoggerChecks) -> None:
-    layout = log.layout
-    if layout.episodes < _FEW_EPISODES:
-        checks.warnings.append(f"With only {layout.episodes} episodes the interval is rough. Log more of them.")
-    early = 0 if log.truncated is None else np.count_nonzero(log.truncated & (layout.lengths < layout.longest))
-    if early:
-        checks.warnings.append(
-            f"{early:,} episodes were cut short before step {layout.longest:,}, and the value counts rewards only up "
-            "to such cuts. For the value of whole episodes, cut all of them at one length."
-        )
+    if (count := log.units.size) < _FEW_EPISODES:
+        units = "episodes" if log.clusters is None else "clusters"
+        checks.warnings.append(f"With only {count} {units} the interval is rough. Log more of them.")
 
 
 def check_target(sample: Sample, assessment: Assessment) -> list[str]:
@@ -132,7 +124,10 @@ def check_target(sample: Sample, assessment: Assessment) -> list[str]:
         allowance = f" The interval allows for {assessment.missing:.1%} of its episodes going otherwise."
         cure = "Log those cases, or move the target toward the logger."
         warnings.append(f"{cause}{allowance * (assessment.missing >= _NOTABLE_SHARE / 10)} {cure}")
-    if assessment.estimate.running >= _NOTABLE_SHARE + 2 / sample.log.episodes:
+    if (
+        sample.log.horizon != sample.log.layout.longest
+        and assessment.estimate.running >= _NOTABLE_SHARE + 2 / sample.log.episodes
+    ):
         warnings.append(
             f"The value covers the first {sample.log.layout.longest:,} steps, as many as the longest episode has. "
             f"About {assessment.estimate.running:.0%} of the target's episodes would get that far, and may earn more."

@@ -26,7 +26,7 @@ def drifts(log: Log, rho: Floats) -> bool:
         return False
     # Under a right fit these are martingale increments.
     surprise = np.minimum(rho, 4 * ratio(rho @ rho, rho.sum()))
-    surprise -= surprise.mean()
+    surprise = (surprise - log.row_weights() @ surprise / layout.rows) * log.row_weights()
     rank = np.empty(layout.episodes, int)
     rank[order] = np.arange(layout.episodes)
     splits = [Groups(np.zeros(layout.rows, int), 1)] + [log.contexts.states] * (

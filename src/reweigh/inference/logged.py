@@ -14,7 +14,8 @@ from reweigh.behavior.gaussian import Gaussian
 from reweigh.behavior.held_out import cross_fitted
 from reweigh.episodes.arrays import Floats
 from reweigh.episodes.log import Log
-from reweigh.episodes.policies import probability_by_pair
+from reweigh.episodes.policies import Normal, probability_by_pair
+from reweigh.episodes.streams import stream
 
 # The chance that exact probabilities fail the likelihood-ratio test (Wasserman, Ramdas and Balakrishnan 2020).
 _LEVEL = 1e-4
@@ -31,17 +32,30 @@ def disagreement(log: Log, held_out: Floats) -> str | None:
     assert logged is not None
     fitted = np.clip(held_out - logged, -_LARGEST_LOG, _LARGEST_LOG)
     target = np.exp(np.minimum(log.targets[0].logprob - logged, _LARGEST_LOG))
+    weight = log.row_weights()
+    if isinstance(policy := log.targets[0].distribution, Normal) and policy.bounds is not None:
+        return _disagreement_at_bounds(log, policy, target)
     # Each half of the episodes tests a fit to the other, so one half must reach the bound.
-    if fitted.sum() - _ROUNDING**2 * len(fitted) > 2 * np.log(2 / _LEVEL):
+    if (fitted - _ROUNDING**2) @ weight * (weight.sum() / (weight @ weight)) > 2 * np.log(2 / _LEVEL):
         return "a model fitted to the log predicts its actions better than they do"
-    if _excess(np.exp(fitted)) > _ROUNDING:
+    if _excess(np.exp(fitted), weight) > _ROUNDING:
         return f"they are too small for how often the actions occur, by a factor of {np.exp(fitted).mean():.2f}"
     # Probabilities that are too large may be exact, of a logger that had fewer actions to pick from. That matters only
     # if the target picks others, and it is ruled out only if they reflect nothing that the log does not show.
-    lacking = _excess(target) < -_ROUNDING and _excess(np.exp(fitted)) < -_SPILL * len(log.action)
+    lacking = _excess(target, weight) < -_ROUNDING and _excess(np.exp(fitted), weight) < -_SPILL * len(log.action)
     if lacking and _follows_from_the_log(log, logged):
         return f"they are too large for how often the actions occur, by a factor of {1 / np.exp(fitted).mean():.2f}"
     return None
+
+
+def _disagreement_at_bounds(log: Log, policy: Normal, rho: Floats) -> str | None:
+    """At a bound they must be that bound's probability, but programs often log a density there."""
+    assert policy.bounds is not None
+    on_bound = ((log.action_matrix <= policy.bounds[0]) | (log.action_matrix >= policy.bounds[1])).any(axis=1)
+    drawn = replace(policy, point=False).at(stream("bounds").standard_normal(policy.mean.shape))
+    expected = ((drawn <= policy.bounds[0]) | (drawn >= policy.bounds[1])).any(axis=1)
+    off = _excess(1 + rho * on_bound - expected, log.row_weights())
+    return "where an action lies on a bound, they are not that bound's probability" if off else None
 
 
 def quick_model(log: Log) -> Floats:
@@ -52,10 +66,11 @@ def quick_model(log: Log) -> Floats:
     return cross_fitted(partial(Counts, smoothing=0.5), stateless)
 
 
-def _excess(ratios: Floats) -> float:
+def _excess(ratios: Floats, weight: Floats) -> float:
     """Return how far the mean lies above 1, or below it, beyond chance. Each row's ratio is a martingale increment."""
-    off = float(ratios.mean()) - 1
-    return float(np.sign(off) * max(abs(off) - _STANDARD_ERRORS * ratios.std() / np.sqrt(len(ratios)), 0))
+    off = float(weight @ ratios / weight.sum()) - 1
+    error = np.linalg.norm(weight * (ratios - 1 - off)) / weight.sum()
+    return float(np.sign(off) * max(abs(off) - _STANDARD_ERRORS * error, 0))
 
 
 def _follows_from_the_log(log: Log, logged: Floats) -> bool:

@@ -100,6 +100,7 @@ def _ratio_shortfall(problem: Problem) -> float:
     """ρ averages the target's probability of what the logger can do, which is 1 under full support."""
     some = slice(None, None, problem.log.layout.rows // 200_000 | 1)
     ratios = np.exp(np.minimum(problem.weights.log_ratio(some), 100))
+    ratios = 1 + (ratios - 1) * problem.log.row_weights()[some]
     return max(float(1 - ratios.mean() - 4 * ratios.std() / np.sqrt(len(ratios))), 0.0)
 
 

@@ -85,7 +85,9 @@ def _boosted(
         "verbosity": -1,
     }
     labelled = list(range(len(inputs.numbers) + len(more), x.shape[1]))
-    whole = lightgbm.Dataset(x, y[rows], init_score=start, params=settings, categorical_feature=labelled).construct()
+    whole = lightgbm.Dataset(
+        x, y[rows], weight=folds.weight[rows], init_score=start, params=settings, categorical_feature=labelled
+    ).construct()
 
     def part(chosen: Bools) -> Any:
         return whole.subset(np.flatnonzero(chosen).tolist())

@@ -41,11 +41,13 @@ class _Logistic(NamedTuple):
     penalty: float
 
 
-def _refined(groups: Groups, classes: Groups, fold: Ints, prior: Floats) -> Floats:
+def _refined(groups: Groups, classes: Groups, folds: Folds, prior: Floats) -> Floats:
     """Return each row's class frequency in its group, over the other folds, shrunk toward the prior."""
-    counts, visits = (_outside(cells, fold) for cells in (cross([groups, classes]), groups))
-    some = slice(None, None, len(fold) // 50_000 | 1)
-    strength = max(_STRENGTHS, key=lambda s: np.log((counts[some] + s * prior[some]) / (visits[some] + s)).sum())
+    counts, visits = (_outside(cells, folds) for cells in (cross([groups, classes]), groups))
+    some = slice(None, None, len(prior) // 50_000 | 1)
+    strength = max(
+        _STRENGTHS, key=lambda s: folds.weight[some] @ np.log((counts[some] + s * prior[some]) / (visits[some] + s))
+    )
     return np.asarray((counts + strength * prior) / (visits + strength))
 
 
@@ -54,20 +56,21 @@ def encoded(labels: Sequence[Groups], classes: Groups, folds: Folds) -> Inputs:
 
     A table replaces what the quantities say, whereas these let a label's effect add to theirs.
     """
-    rows, shares, columns = len(classes.codes), classes.total() / len(classes.codes), []
+    rows, shares, columns = len(classes.codes), classes.total(folds.weight) / folds.weight.sum(), []
     for label in labels:
-        own = _refined(label, classes, folds.fold, shares[classes.codes])
+        own = _refined(label, classes, folds, shares[classes.codes])
         if folds.clearly_better(np.log(own / shares[classes.codes]), MARGIN):
-            visits = _outside(label, folds.fold) + classes.size
+            visits = _outside(label, folds) + classes.size
             for each in np.argsort(-shares)[: min(_MOST_ENCODED, np.count_nonzero(shares))]:
-                count = _outside(label, folds.fold, classes.codes == each)
+                count = _outside(label, folds, classes.codes == each)
                 columns.append(np.log((count + classes.size * shares[each]) / visits))
     return quantities(rows, columns)
 
 
-def _outside(groups: Groups, fold: Ints, counted: Bools | None = None) -> Floats:
-    both = groups.codes.astype(np.int64) * FOLDS + fold
-    return np.asarray(np.bincount(groups.codes, counted)[groups.codes] - np.bincount(both, counted)[both])
+def _outside(groups: Groups, folds: Folds, counted: Bools | bool = True) -> Floats:
+    """Return the weight of the counted rows in each row's group, over the other folds."""
+    both, weight = groups.codes.astype(np.int64) * FOLDS + folds.fold, folds.weight * counted
+    return np.asarray(np.maximum(groups.total(weight)[groups.codes] - np.bincount(both, weight)[both], 0))
 
 
 def _logistic(
@@ -91,7 +94,9 @@ def _logistic(
         x = np.pad(design(model, rows), ((0, classes.size), (0, 0)))
         y = np.append(classes.codes[rows], np.arange(classes.size))
         with warnings.catch_warnings(action="ignore"):
-            fitted = LogisticRegression(C=1 / model.penalty, tol=1e-3, max_iter=60).fit(x, y)
+            fitted = LogisticRegression(C=1 / model.penalty, tol=1e-3, max_iter=60).fit(
+                x, y, np.append(folds.weight[rows], np.ones(classes.size))
+            )
         found = np.vstack([fitted.coef_.T, fitted.intercept_])
         return np.hstack([0 * found, found]) if classes.size == 2 else found
 
@@ -106,7 +111,7 @@ def _logistic(
     ]
     models += [_Logistic(inputs, False, 1.0)] * (len(inputs.numbers) > len(few.numbers))
     tried = [_own(logits(model, tested, fit(model, trained)), classes.codes[tested]) for model in models]
-    best = int(np.log(tried).sum(axis=1).argmax())
+    best = int((np.log(tried) @ folds.weight[tested]).argmax())
     if not _mixes_in(tried[best], rival, folds, tested, 0.5):
         return None
     by_fold = [fit(models[best], folds.split(held_out)[0]) for held_out in range(FOLDS)]
@@ -139,17 +144,19 @@ def classify(
     `guess` is each row's probability under any fixed distribution that may resemble the true one.
     """
     fold, chunks = folds.fold, np.array_split(np.arange(inputs.rows), inputs.rows // _CHUNK + 1)
-    overall = (_outside(classes, fold) + 0.5) / (inputs.rows - np.bincount(fold)[fold] + 0.5 * classes.size)
+    overall = (_outside(classes, folds) + 0.5) / (
+        folds.weight.sum() - np.bincount(fold, folds.weight)[fold] + 0.5 * classes.size
+    )
 
     def stacked(*members: Floats) -> tuple[Floats, Floats]:
         matrix = np.column_stack(members)
-        weights = likelihood_weights(matrix)
+        weights = likelihood_weights(matrix, folds.weight)
         return np.asarray(matrix @ weights), weights
 
     def with_tables(probability: Floats) -> tuple[Floats, list[int]]:
         used: list[int] = []
         for index, groups in enumerate(contexts):
-            refined = _refined(groups, classes, fold, probability)
+            refined = _refined(groups, classes, folds, probability)
             if folds.clearly_better(np.log(refined / probability), MARGIN if used or index else 0.0):
                 probability = refined
                 used.append(index)
@@ -171,7 +178,7 @@ def classify(
     if not 2 <= classes.size <= _MOST_TREE_CLASSES:
         return Classified(best, tables, linear, False)
 
-    shares = np.log(classes.total() + 0.5)
+    shares = np.log(classes.total(folds.weight) + 0.5)
     # A linear score lets a tree cut along a slanted boundary.
     scores = [] if logits is None or classes.size > 4 else list(np.vstack([np.diff(logits(rows)) for rows in chunks]).T)
 

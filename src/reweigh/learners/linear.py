@@ -19,11 +19,12 @@ def pseudo_inverse(gram: Floats) -> Floats:
 class FoldRidge:
     """Column k of the coefficients is fitted on the rows outside fold k, with the penalty that predicts folds best."""
 
-    def __init__(self, x: Floats, fold: Ints, count: int, penalties: Sequence[float]) -> None:
+    def __init__(self, x: Floats, fold: Ints, count: int, penalties: Sequence[float], weight: Floats) -> None:
         from scipy.linalg import cho_factor
 
-        self._x, self._training = x, fold[:, None] != np.arange(count)
-        self._grams = [part.T @ part for part in (x[fold == index] for index in range(count))]
+        self._x, self._weight, self._training = x, weight[:, None], fold[:, None] != np.arange(count)
+        scaled = x if (weight == 1).all() else x * np.sqrt(self._weight)
+        self._grams = [part.T @ part for part in (scaled[fold == index] for index in range(count))]
         whole = np.sum(self._grams, axis=0)
         # The floor keeps the factorisation possible when some features are huge.
         floor = 1e-10 * np.diag(whole)
@@ -36,6 +37,7 @@ class FoldRidge:
         """`targets` has one column, or one for each fold."""
         from scipy.linalg import cho_solve
 
+        targets = targets * self._weight
         moments, own = np.hsplit(self._x.T @ np.hstack([targets * self._training, targets * ~self._training]), 2)
 
         def solved(factors: list[Any]) -> Floats:

@@ -60,15 +60,16 @@ def _tables(states: Inputs, actions: Actions, most: int) -> list[Groups]:
     return [*states.labels, action, *pairs]
 
 
-def _shrinkage(groups: Groups, residuals: Floats) -> float | None:
+def _shrinkage(groups: Groups, residuals: Floats, weight: Floats) -> float | None:
     """Return the noise's variance over that of the groups' effects, by moments, or None if no effects show."""
-    count, total = groups.total(), groups.total(residuals)
+    count, total = groups.total(weight), groups.total(residuals * weight)
+    rows = float(count.sum())
     filled, between = np.count_nonzero(count), float(ratio(total**2, count).sum())
-    noise = max(float(residuals @ residuals) - between, 0) / max(len(residuals) - int(filled), 1)
+    noise = max(float(residuals**2 @ weight) - between, 0) / max(rows - int(filled), 1)
     excess = between - filled * noise
-    if len(residuals) <= filled or excess <= _EVIDENCE * noise * np.sqrt(2 * filled / (1 - filled / len(residuals))):
+    if rows <= filled or excess <= _EVIDENCE * noise * np.sqrt(2 * filled / (1 - filled / rows)):
         return None
-    return noise * len(residuals) / excess
+    return noise * rows / excess
 
 
 class _Mixed:
@@ -77,12 +78,12 @@ class _Mixed:
     def __init__(self, states: Inputs, actions: Actions, y: Floats, folds: Folds, *, curved: bool) -> None:
         self.curved, self._most_cells, rows = curved, 8 * len(y), folds.training
         x = _design(states.take(rows), actions.take(rows), curved=curved).astype(float)
-        ridge = FoldRidge(x, folds.fold[rows], FOLDS, _PENALTIES)
+        ridge = FoldRidge(x, folds.fold[rows], FOLDS, _PENALTIES, folds.weight[rows])
         self.coefficients, self.effects = ridge.coefficients(y[rows, None]), dict[int, Floats]()
         tables = dict(enumerate(_tables(states, actions, self._most_cells)))
         if not tables:
             return
-        outside, added = folds.fold[:, None] != np.arange(FOLDS), np.zeros((len(y), FOLDS))
+        outside, added = (folds.fold[:, None] != np.arange(FOLDS)) * folds.weight[:, None], np.zeros((len(y), FOLDS))
         whole = x[np.argsort(rows)] if len(rows) == len(y) else None
         for _ in range(1 if whole is None else _BACKFITS):
             residuals = y[:, None] - added
@@ -90,7 +91,7 @@ class _Mixed:
             left = residuals.mean(axis=1)
             for index, groups in tables.items():
                 old = self.effects.get(index, np.zeros((groups.size, FOLDS)))
-                strength = _shrinkage(groups, left + old.mean(axis=1)[groups.codes])
+                strength = _shrinkage(groups, left + old.mean(axis=1)[groups.codes], folds.weight)
                 if strength is not None:
                     partial = (residuals + old[groups.codes]) * outside
                     sums = (
@@ -122,8 +123,8 @@ class Regression:
     """Each row is predicted by models of the other folds, mixed by their out-of-fold squared error."""
 
     def __init__(self, states: Inputs, actions: Actions, y: Floats, folds: Folds) -> None:
-        self._states, self._fold = states, folds.fold
-        self._centre, self._scale = float(y.mean()), float(y.std()) or 1.0
+        self._states, self._fold, self._root = states, folds.fold, np.sqrt(folds.weight)[:, None]
+        self._centre, self._scale = folds.mean(y), float(y.std()) or 1.0
         y = (y - self._centre) / self._scale
         self._mixed = [_Mixed(states, actions, y, folds, curved=curved) for curved in (False, True)]
         self._trees: list[Any] = []
@@ -168,9 +169,8 @@ class Regression:
         added = predictions(self._trees, tree_features(self._all(actions), members[:, 1], smooth), self._fold)
         return np.column_stack([members, added])
 
-    @staticmethod
-    def _stacked(members: Floats, y: Floats) -> Floats:
-        residuals = y[:, None] - members
+    def _stacked(self, members: Floats, y: Floats) -> Floats:
+        residuals = (y[:, None] - members) * self._root
         return squared_loss_weights(residuals.T @ residuals)
 
 

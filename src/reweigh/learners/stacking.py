@@ -24,12 +24,12 @@ def squared_loss_weights(gram: Floats) -> Floats:
     return _pruned(nnls(np.vstack([root, np.ones(len(gram))]), np.append(np.zeros(len(gram)), 1.0))[0])
 
 
-def likelihood_weights(probabilities: Floats) -> Floats:
+def likelihood_weights(probabilities: Floats, row_weights: Floats) -> Floats:
     """Return the mixture of the columns with the greatest likelihood, by expectation maximisation."""
-    some = probabilities[:: len(probabilities) // 20_000 | 1]
+    some, counts = (each[:: len(each) // 20_000 | 1] for each in (probabilities, row_weights))
     weights = np.full(some.shape[1], 1 / some.shape[1])
     for _ in range(_ROUNDS):
-        weights *= (1 / (some @ weights)) @ some / len(some)
+        weights *= (counts / (some @ weights)) @ some / counts.sum()
     return _pruned(weights)
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from reweigh.episodes.arrays import Ints
 from reweigh.episodes.columns import Column
-from reweigh.logs import labels
+from reweigh.logs import blanks, labels
 from reweigh.tables import limits, numerals
 from reweigh.tables.arrow import Arrow, is_text, take
 from reweigh.tables.numerals import matches
@@ -21,11 +21,25 @@ FEW_LEVELS = 32
 _MISSING = r"[+-]?(nan|inf|infinity)|n/?a|null|none|<na>|#.+|[-?.]"
 
 
-def read_state(parts: Sequence[Field], *, lone: bool) -> tuple[Column, ...]:
+def read_state(parts: Sequence[Field], *, lone: bool) -> tuple[blanks.Observed, ...]:
     """`lone` is a single column that stands for the whole state, whose whole numbers are labels."""
     if parts:
         limits.STATE_COLUMNS.check(len(parts), parts[0].origin.name)
-    return tuple(_state_column(part, lone) for part in parts)
+    return tuple(_observed(blanks.present(part), lone) for part in parts)
+
+
+def _observed(column: Field, lone: bool) -> blanks.Observed:
+    if not len(column):
+        assert column.blank is not None
+        return blanks.Observed(Column(column.name, np.zeros(len(column.blank))), column.blank)
+    try:
+        return blanks.filled(_state_column(column, lone), column.blank)
+    except _HasUnknowns:
+        return _observed(blanks.present(column, blanks.UNKNOWN), lone)
+
+
+class _HasUnknowns(Exception):
+    """A column of measurements has words such as NA."""
 
 
 def _state_column(column: Field, lone: bool) -> Column:
@@ -66,7 +80,11 @@ def _measurements(column: Field) -> NDArray[Any] | None:
 def _refuse_strays(column: Field, codes: Ints, spellings: Arrow, *, is_state: bool, lone: bool) -> None:
     """A few words among measurements are missing values, and would turn every number into a label."""
     numeral = labels.numeral_spellings(column, spellings)
-    if numeral.all() or not numeral.any() or numeral[codes].mean() < 0.5:
+    if (
+        numeral.all()
+        or not numeral.any()
+        or numeral[codes].mean() < 0.5 * (~matches(spellings, blanks.UNKNOWN))[codes].mean()
+    ):
         return
     many = numeral.sum() > FEW_LEVELS
     fractions = matches(take(spellings, np.flatnonzero(numeral)), r".*([.,]\d*[1-9]|e-).*").any()
@@ -76,6 +94,8 @@ def _refuse_strays(column: Field, codes: Ints, spellings: Arrow, *, is_state: bo
         stray = matches(spellings, _MISSING)
     else:
         return
+    if is_state and (stray & matches(spellings, blanks.UNKNOWN)).any():
+        raise _HasUnknowns
     cure = "is not a finite number, as the rest of the column is. Fill it in, or remove the whole episode."
     column.refuse(stray[codes], cure)
 

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 
 class Table(Protocol):
-    """A pandas DataFrame or a PyArrow Table."""
+    """A frame of pandas, Polars, PyArrow or any library with Arrow's stream interface."""
 
     def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
 
@@ -22,7 +22,7 @@ class Dataset(Protocol):
 
 
 class PolicyFunction(Protocol):
-    """A target that gives each state's action probabilities, or the `(mean, std)` of its continuous actions."""
+    """A target that gives each state's action, its actions' probabilities, or the `(mean, std)` of a Gaussian."""
 
     def __call__(self, states: "pd.DataFrame", /) -> "ArrayLike | pd.DataFrame | tuple[ArrayLike, ArrayLike]": ...
 
@@ -35,7 +35,15 @@ class PolicyClassifier(Protocol):
     def predict_proba(self, states: Any, /) -> "ArrayLike": ...
 
 
+class PolicyPredictor(Protocol):
+    """A target that is a model of the one action to take."""
+
+    def predict(self, states: Any, /) -> Any: ...
+
+
 Source: TypeAlias = "str | PathLike[str] | Table | pd.DataFrame | Dataset"
 # None stands for the log's own target columns.
-TargetForm: TypeAlias = "str | PathLike[str] | Table | pd.DataFrame | PolicyFunction | PolicyClassifier | None"
+TargetForm: TypeAlias = (
+    "str | PathLike[str] | Table | pd.DataFrame | PolicyFunction | PolicyClassifier | PolicyPredictor | None"
+)
 Targets: TypeAlias = "TargetForm | Sequence[TargetForm] | Mapping[str, TargetForm]"

@@ -12,11 +12,13 @@ from reweigh.tables.sheet import Sheet, quoted, squashed
 ColumnMap = Mapping[str, str | Sequence[str] | None]
 
 BEHAVIOR = ("behavior_prob", "behavior_logprob")
-TARGET = ("target_prob", "target_logprob", "target_mean", "target_std")
-ROLES = ("episode", "step", "state", "action", "reward", "terminated", "truncated", *BEHAVIOR, *TARGET)
+TARGET = ("target_prob", "target_logprob", "target_mean", "target_std", "target_action")
+_OPTIONAL = ("time", "cluster", "sample_weight")
+ROLES = ("episode", "step", "state", "action", "reward", "terminated", "truncated", *_OPTIONAL, *BEHAVIOR, *TARGET)
 # These may be spread over several columns.
-VECTORS = ("state", "action", "target_mean", "target_std")
+VECTORS = ("state", "action", "target_mean", "target_std", "target_action")
 PER_ACTION = re.compile(r"target[\s_-]*prob[\s_]\s*(.+)", re.IGNORECASE | re.DOTALL)
+AVAILABLE = re.compile(r"available[\s_]\s*(.+)", re.IGNORECASE | re.DOTALL)
 
 # What other tools call our columns. They are never guessed, and never passed over in silence.
 _OTHER_NAMES = {
@@ -24,6 +26,7 @@ _OTHER_NAMES = {
     "step": r"(time)?step(s|id|idx|index|no|nr|num|number)?",
     "state": r"(obs|observations?|states|stateid)\d*",
     "action": r"(act|actions|actionid)\d*",
+    "sample_weight": r"(sampling|survey|sample)(weights?|wt)",
     "terminated": r"(is)?(terminals?|dones?|terminations?|terminated)",
     "truncated": r"(is)?(timeouts?|truncations?|truncated)",
     "behavior_prob": r"pscore|propensity(score)?|(action|logging|behavior)(policy)?(probs?|probability)",
@@ -47,6 +50,7 @@ def checked_mapping(column: ColumnMap | None) -> dict[str, list[str]]:
     for ours, theirs in (column or {}).items():
         per_action = PER_ACTION.fullmatch(str(ours).strip())
         role = f"target_prob_{per_action[1]}" if per_action else roles.get(squashed(str(ours)))
+        role = f"available_{hit[1]}" if (hit := AVAILABLE.fullmatch(str(ours).strip())) else role
         if role is None:
             raise InputError(f"--column: {quoted(ours)} is not a column of a log. {suggestion(ours, ROLES)}")
         several = isinstance(theirs, Iterable) and not isinstance(theirs, str)
@@ -128,7 +132,9 @@ def assign_roles(headers: Headers, mapping: Mapping[str, Sequence[str]], *, targ
         if role not in mapping and (targets or role not in TARGET):
             # A column may play two parts, as in state=step, but not be a probability and its own logarithm.
             other_scale = roles.get(_OTHER_SCALE.get(role, ""), [])
-            roles[role] = [at for at in headers.standard(role) if at not in other_scale]
+            found = [at for at in headers.standard(role) if at not in other_scale]
+            # A feature that the user has named, such as a time of day, is only that.
+            roles[role] = [at for at in found if role not in _OPTIONAL or at not in headers.taken]
             headers.taken.update(roles[role])
     if targets:
         ignored = {squashed(role) for role, names in mapping.items() if not names}

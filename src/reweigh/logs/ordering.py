@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from reweigh.episodes.arrays import Bools, Groups, Ints, factorize
 from reweigh.episodes.layout import Layout
 from reweigh.logs import labels
+from reweigh.logs.times import time_ranks
 from reweigh.tables import numerals
 from reweigh.tables.arrow import Arrow, is_text, to_numpy
 from reweigh.tables.numerals import matches
@@ -19,22 +20,70 @@ _BLOCK = 2**15
 
 
 class Order(NamedTuple):
-    """`rows[i]` is the source's row that belongs at position i. It is None if all are in place."""
+    """`rows[i]` is the source's row that belongs at position i. It is None if all are in place.
+
+    `places` are the episodes' ranks in time, where the log has times.
+    """
 
     layout: Layout
     rows: Ints | None
+    places: Ints | None = None
+
+    @property
+    def firsts(self) -> Ints:
+        return self.layout.starts if self.rows is None else self.rows[self.layout.starts]
+
+    @property
+    def lasts(self) -> Ints:
+        return self.layout.lasts if self.rows is None else self.rows[self.layout.lasts]
+
+    def episode_by_row(self) -> Ints:
+        """Return the episode of each of the source's rows."""
+        result = np.empty(self.layout.rows, np.int64)
+        result[slice(None) if self.rows is None else self.rows] = self.layout.episode
+        return result
 
 
 def find_order(fields: Mapping[str, Field], rows: int) -> Order:
-    episode, step = fields.get("episode"), fields.get("step")
+    episode = fields["episode"] if "episode" in fields else _by_end_flags(fields)
     if episode is None:
         _refuse_unmarked_episodes(fields)
-        return Order(Layout(np.ones(rows, np.int64)), None)
+    order = Order(Layout(np.ones(rows, np.int64)), None) if episode is None else _by_label(episode, fields.get("step"))
+    if "time" not in fields:
+        return order
+    times = time_ranks(fields["time"])
+    if "step" not in fields:
+        order = _by_time(order, fields["time"], times)
+    return order._replace(places=np.argsort(np.argsort(times[order.firsts], kind="stable")))
+
+
+def _by_end_flags(fields: Mapping[str, Field]) -> Field | None:
+    columns = [fields[role] for role in ("terminated", "truncated") if role in fields]
+    ended = np.logical_or.reduce([numerals.flags(column) for column in columns]) if columns else np.zeros(1, bool)
+    return Field("episode", np.cumsum(ended) - ended, columns[0].origin) if ended.any() else None
+
+
+def _by_time(order: Order, column: Field, times: Ints) -> Order:
+    """Rows that are in order keep it. Otherwise two of an episode at one time could go either way."""
+    rows, episode = np.arange(len(times)) if order.rows is None else order.rows, order.layout.episode
+    within = episode[1:] == episode[:-1]
+    if (np.diff(times[rows])[within] >= 0).all():
+        return order
+    rows = rows[np.lexsort((times[rows], episode))]
+    if (tied := within & (np.diff(times[rows]) == 0)).any():
+        first, second = rows[tied.argmax() :][:2]
+        problem = f"its episode has another row at this time, at {column.origin.locate(first)}."
+        raise column.error(second, f"{problem} Sort the rows, or add a column 'step'.")
+    return Order(order.layout, rows)
+
+
+def _by_label(episode: Field, step: Field | None) -> Order:
+    rows = len(episode)
     steps = None if step is None else numerals.integers(step)
     changes = _changes(episode)
     starts = np.append(0, np.flatnonzero(changes) + 1)
     lengths = np.diff(starts, append=rows)
-    runs = _episode_numbers(episode if len(starts) == rows else episode.take(starts))
+    runs = numbered_labels(episode if len(starts) == rows else episode.take(starts))
     if runs.size == len(starts) and (steps is None or _count_up(steps, starts, changes)):
         if steps is None or (runs.codes[1:] > runs.codes[:-1]).all():
             return Order(Layout(lengths), None)
@@ -65,8 +114,8 @@ def _changes(episode: Field) -> Bools:
     return np.diff(numerals.encode(episode)[0]).astype(bool)
 
 
-def _episode_numbers(episode: Field) -> Groups:
-    """Episodes numbered in order of label. Text such as 1.1 and 1.10 stays apart."""
+def numbered_labels(episode: Field) -> Groups:
+    """Return the labels numbered in order. Text such as 1.1 and 1.10 stays apart."""
     if isinstance(episode.cells, np.ndarray):
         values = labels.exact(episode)
         ascending = (values[1:] > values[:-1]).all()
@@ -107,26 +156,19 @@ def _refuse_steps(episode: Field, step: Field, codes: Ints, steps: Ints, layout:
 
 
 def _refuse_unmarked_episodes(fields: Mapping[str, Field]) -> None:
-    """Without an episode column every row stands alone, which a running step or a mix of endings belies."""
-    signs = {role: fields[role] for role in ("step", "terminated", "truncated") if role in fields}
-    for role, column in signs.items():
-        if role == "step":
-            steps = numerals.integers(column)
-            odd = steps != steps[0]
-        else:
-            ended = np.logical_or.reduce([numerals.flags(signs[end]) for end in signs if end != "step"])
-            odd = ~ended & ended.any()
-        column.refuse(
-            odd,
+    """Without episodes every row stands alone, which a running step belies."""
+    if "step" in fields:
+        steps = numerals.integers(fields["step"])
+        fields["step"].refuse(
+            steps != steps[0],
             "suggests episodes of several steps, but there is no column 'episode'. Name it with "
-            f"--column episode=NAME, or make every row its own episode with --column {role}=",
+            "--column episode=NAME, or make every row its own episode with --column step=",
         )
 
 
 def cut_short(fields: Mapping[str, Field], order: Order) -> Bools | None:
     """Whether each episode was cut short, if the log tells. No row may follow an episode's end."""
-    lasts = order.layout.lasts if order.rows is None else order.rows[order.layout.lasts]
-    ended = {}
+    lasts, ended = order.lasts, {}
     for role in "terminated", "truncated":
         if role not in fields:
             continue
@@ -136,9 +178,13 @@ def cut_short(fields: Mapping[str, Field], order: Order) -> Bools | None:
             early = flag.copy()
             early[lasts] = False
             row = int(early.argmax())
+            which = f"episode {fields['episode'].show(row)}" if "episode" in fields else "the episode"
             raise fields[role].error(
                 row,
-                f"episode {fields['episode'].show(row)} is {role} here, yet has later steps. "
+                f"{which} is {role} here, yet has later steps. "
                 "Remove the rows after its end, or give them their own episode label.",
             )
+    if "episode" not in fields and ended.keys() == {"truncated"} and ended["truncated"].any():
+        # The rows after the last flag were cut off by the end of the log.
+        ended["truncated"][-1] = True
     return ~ended["terminated"] if "terminated" in ended else ended.get("truncated")

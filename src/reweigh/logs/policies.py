@@ -1,18 +1,19 @@
 """A target policy as its source gives it, before it meets the logged actions."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from reweigh.episodes.arrays import Floats, Ints
 from reweigh.episodes.columns import Column
 from reweigh.episodes.likelihoods import Likelihoods
-from reweigh.episodes.policies import ActionTable, Normal, Target, gaussian_logprob
+from reweigh.episodes.policies import ActionTable, Normal, Target
 from reweigh.errors import InputError
 from reweigh.logs import labels, probabilities
+from reweigh.logs.headers import listed
 from reweigh.tables import limits
-from reweigh.tables.sheet import Field, quoted
+from reweigh.tables.sheet import Cells, Field, Origin, plain_field, quoted
 
 
 @dataclass(frozen=True)
@@ -30,12 +31,51 @@ class Choices:
 
 
 @dataclass(frozen=True)
+class Fixed:
+    """Row i's one action is cell `index[i]` of the parts. It is discrete or continuous, as the logged actions are."""
+
+    parts: Sequence[Field]
+    index: Ints
+
+    @staticmethod
+    def of_columns(parts: Sequence[Field], action: Sequence[Field], index: Ints | None = None) -> "Fixed":
+        if len(parts) != len(action):
+            raise action[0].origin.error(
+                f"the action is {listed(part.name for part in action)}, but the target gives {len(parts)} "
+                "values a row. Give one for each action column."
+            )
+        return Fixed(parts, np.arange(len(parts[0])) if index is None else index)
+
+    def choices(self, source: str, logged: Column) -> Choices:
+        own = labels.combined(self.parts)
+        names, known = labels.labels_of(own), labels.labels_of(logged)
+        names = names.astype(np.int64) if names.dtype == bool else names
+        if labels.find(names, known).max() < 0:
+            ours, theirs = (listed(map(labels.spelling, each[:13].tolist())) for each in (names, known))
+            raise InputError(f"{source}: it takes {ours}, but the log's actions are {theirs}. Use those names.")
+        limits.TARGET_CELLS.check(len(names) ** 2, source)
+        return Choices(np.eye(len(names)), own.values[self.index], names)
+
+
+def fixed_actions(source: str, answers: Sequence[Cells], action: Sequence[Field], index: Ints) -> Fixed:
+    """Return computed actions. A fault in one is placed at the first row of the log that it is for."""
+    log = action[0].origin
+    blank = "it gives no action here. Say what it does where a cell is blank."
+    origin = Origin(log.name, lambda at: log.locate(int((index == at).argmax())), typed=False, blank=blank)
+    return Fixed.of_columns([part for cells in answers for part in plain_field(source, cells, origin)], action, index)
+
+
+@dataclass(frozen=True)
 class Policy:
-    """`logged` holds target_prob or target_logprob. `source` names the distribution in messages."""
+    """`logged` holds target_prob or target_logprob. `source` names the distribution in messages.
+
+    `read` is None for a function of the state. Otherwise it holds such columns as the policy is known to act on.
+    """
 
     source: str
-    distribution: Choices | Normal | None = None
+    distribution: Choices | Normal | Fixed | None = None
     logged: Mapping[str, Field] = field(default_factory=dict)
+    read: tuple[Column, ...] | None = None
 
 
 def action_names(policy: Policy, action: Column) -> labels.Labels:
@@ -57,6 +97,12 @@ def action_names(policy: Policy, action: Column) -> labels.Labels:
 
 def discrete_targets(policies: Mapping[str, Policy], action: Column, cells: Field) -> tuple[Column, list[Target]]:
     """The action with every label that some target names, and the targets over those labels."""
+    policies = {
+        name: replace(policy, distribution=fixed.choices(policy.source, action))
+        if isinstance(fixed := policy.distribution, Fixed)
+        else policy
+        for name, policy in policies.items()
+    }
     names = {name: action_names(policy, action) for name, policy in policies.items() if policy.distribution}
     for named in names.values():
         action = labels.extended(action, named)
@@ -64,7 +110,7 @@ def discrete_targets(policies: Mapping[str, Policy], action: Column, cells: Fiel
     targets = []
     for name, policy in policies.items():
         if not isinstance(choices := policy.distribution, Choices):
-            targets.append(_target(name, policy, discrete=True))
+            targets.append(checked_target(name, policy, discrete=True))
             continue
         table = ActionTable(_over_labels(policy.source, choices, names[name], action, cells), choices.index)
         with np.errstate(divide="ignore"):
@@ -72,7 +118,7 @@ def discrete_targets(policies: Mapping[str, Policy], action: Column, cells: Fiel
                 logprob = np.log(table.probs)[table.index, action.values]
             else:
                 logprob = np.log(table.probs[table.index, action.values])
-        targets.append(_target(name, policy, Target(name, Likelihoods(logprob), table), discrete=True))
+        targets.append(checked_target(name, policy, Target(name, Likelihoods(logprob), table), discrete=True))
     return action, targets
 
 
@@ -93,19 +139,7 @@ def _over_labels(source: str, choices: Choices, names: labels.Labels, action: Co
     return probs
 
 
-def continuous_targets(policies: Mapping[str, Policy], action: Sequence[Column]) -> list[Target]:
-    targets = []
-    for name, policy in policies.items():
-        full = None
-        if isinstance(normal := policy.distribution, Normal):
-            matrix = np.array([column.values for column in action]).T
-            with np.errstate(over="ignore"):
-                full = Target(name, Likelihoods(gaussian_logprob(matrix, normal.mean, normal.std)), normal)
-        targets.append(_target(name, policy, full, discrete=False))
-    return targets
-
-
-def _target(name: str, policy: Policy, full: Target | None = None, *, discrete: bool) -> Target:
+def checked_target(name: str, policy: Policy, full: Target | None = None, *, discrete: bool) -> Target:
     stated = probabilities.logged_likelihoods(policy.logged, "target", discrete=discrete)
     if full is None:
         assert stated is not None

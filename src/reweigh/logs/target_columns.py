@@ -8,7 +8,7 @@ from reweigh.episodes.policies import Normal
 from reweigh.errors import InputError
 from reweigh.logs import labels, probabilities
 from reweigh.logs.headers import PER_ACTION, Headers, listed
-from reweigh.logs.policies import Choices, Policy
+from reweigh.logs.policies import Choices, Fixed, Policy
 from reweigh.tables import limits, numerals
 from reweigh.tables.sheet import Field
 
@@ -22,7 +22,7 @@ def require_target(headers: Headers, roles: Mapping[str, object]) -> None:
         raise headers.missing(
             "target_prob",
             "Give the policy to evaluate with --column target_prob={}, with --target TABLE, or in the "
-            "columns target_prob_<action> or target_mean and target_std.",
+            "columns target_action, target_prob_<action>, or target_mean and target_std.",
         )
 
 
@@ -35,9 +35,13 @@ def from_columns(fields: Mapping[str, Sequence[Field]]) -> Policy:
             raise origin.error(
                 "target_mean makes the action continuous, and target_prob_<action> discrete. Remove one."
             )
-        return Policy("target_mean and target_std", _normal(fields), logged)
+        return Policy("target_mean and target_std", _normal(fields), logged, read=())
     if by_action:
-        return Policy(f"the target_prob_<action> columns of {origin.name}", _choices(by_action, bool(logged)), logged)
+        return Policy(
+            f"the target_prob_<action> columns of {origin.name}", _choices(by_action, bool(logged)), logged, read=()
+        )
+    if "target_action" in fields:
+        return Policy("target_action", Fixed.of_columns(fields["target_action"], fields["action"]), logged, read=())
     return Policy(origin.name, None, logged)
 
 
@@ -73,7 +77,6 @@ def _normal(fields: Mapping[str, Sequence[Field]]) -> Normal:
     for part, values in zip(stds, std.T, strict=True):
         part.refuse(
             values <= 0,
-            "is not above 0. Give the standard deviation, not its logarithm; a deterministic "
-            "continuous policy has no density to weight by.",
+            "is not above 0. Give the standard deviation, not its logarithm. For one fixed action, use target_action.",
         )
     return Normal(mean, np.broadcast_to(std, mean.shape))

@@ -1,4 +1,4 @@
-"""A target policy given as a function or a fitted classifier."""
+"""A target policy given as a function or a fitted model."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -11,16 +11,18 @@ from reweigh.episodes.columns import Column
 from reweigh.episodes.policies import Normal
 from reweigh.errors import InputError
 from reweigh.logs import labels, probabilities
+from reweigh.logs.blanks import Observed, frame_of
 from reweigh.logs.headers import listed
-from reweigh.logs.policies import Choices, Policy
+from reweigh.logs.policies import Choices, Policy, fixed_actions
 from reweigh.tables import limits
+from reweigh.tables.arrow import from_objects
 from reweigh.tables.sheet import Field, squashed
 
 
-def from_model(model: Any, name: str, state: Sequence[Column], action: Sequence[Field]) -> Policy:
+def from_model(model: Any, name: str, state: Sequence[Observed], action: Sequence[Field]) -> Policy:
     source = f"target '{name}'"
-    asked, index = _distinct_states(state, len(action[0]))
-    frame = pd.DataFrame({column.name: column.decoded(asked) for column in state}, pd.RangeIndex(len(asked)))
+    asked, index = _distinct_states([column for each in state for column in each.columns()], len(action[0]))
+    frame = frame_of(state, asked)
 
     def error(at: int, problem: str) -> InputError:
         origin = action[0].origin
@@ -30,11 +32,22 @@ def from_model(model: Any, name: str, state: Sequence[Column], action: Sequence[
         if wrong.any():
             raise error(int(wrong.any(axis=1).argmax()), problem)
 
-    if hasattr(model, "fit") and (hasattr(model, "predict_proba") or not callable(model)):
-        answer, names = _classify(model, source, frame), model.classes_
+    predicts = hasattr(model, "predict") and not hasattr(model, "predict_proba") and not callable(model)
+    if predicts or (hasattr(model, "fit") and (hasattr(model, "predict_proba") or not callable(model))):
+        answer = _ask(model, "predict" if predicts else "predict_proba", source, frame)
+        names = getattr(model, "classes_", None)
+        # Stable-Baselines3 returns its memory beside the actions.
+        answer = answer[0] if predicts and isinstance(answer, tuple) else answer
     else:
         answer = model(frame)
         names = answer.columns if isinstance(answer, pd.DataFrame) else None
+    if not isinstance(answer, tuple) and (predicts or _are_actions(answer, len(frame), len(action))):
+        if np.shape(answer)[:1] != (len(frame),):
+            raise InputError(
+                f"{source}: it returned shape {np.shape(answer)} for {len(frame)} states. Return an action for each."
+            )
+        parts = np.asarray(answer).reshape(len(frame), -1).T
+        return Policy(source, fixed_actions(source, [from_objects(part.tolist()) for part in parts], action, index))
     if isinstance(answer, tuple) and len(answer) == 2:
         mean, std = (_broadcast(_numbers(part, source), (len(frame), len(action)), source) for part in answer)
         refuse(~np.isfinite(mean), "the mean is not finite. Return a number for every state.")
@@ -47,7 +60,7 @@ def from_model(model: Any, name: str, state: Sequence[Column], action: Sequence[
     if probs.ndim != 2 or len(probs) != len(frame) or not probs.size:
         raise InputError(
             f"{source}: it returned shape {probs.shape} for {len(frame)} states. Return one row of action "
-            "probabilities for each state, or a tuple (mean, std) for continuous actions."
+            "probabilities for each state, one action for each, or a tuple (mean, std) for continuous actions."
         )
     limits.TARGET_CELLS.check(probs.size, source)
     refuse(
@@ -57,7 +70,9 @@ def from_model(model: Any, name: str, state: Sequence[Column], action: Sequence[
     probs = probabilities.normalised(probs, probs.shape[1], lambda at, sums: error(at, f"the probabilities {sums}"))
     # A DataFrame made from a bare array has not named its columns.
     unnamed = names is None or (isinstance(names, pd.RangeIndex) and names.start == 0)
-    return Policy(source, Choices(probs, index, None if unnamed else labels.from_names(names.tolist())))
+    return Policy(
+        source, Choices(probs, index, None if unnamed or names is None else labels.from_names(names.tolist()))
+    )
 
 
 def _distinct_states(state: Sequence[Column], rows: int) -> tuple[Ints, Ints]:
@@ -70,8 +85,17 @@ def _distinct_states(state: Sequence[Column], rows: int) -> tuple[Ints, Ints]:
     return groups.first(), groups.codes
 
 
-def _classify(model: Any, source: str, frame: pd.DataFrame) -> Any:
-    if not hasattr(model, "predict_proba") or not hasattr(model, "classes_"):
+def _are_actions(answer: Any, states: int, dimensions: int) -> bool:
+    """A matrix with a column for each of the action's holds actions, unless its rows are probabilities."""
+    values = np.asarray(answer, object) if isinstance(answer, list) else answer
+    if np.shape(values) != (states, dimensions):
+        return np.shape(values) == (states,)
+    numbers = pd.DataFrame(values).apply(pd.to_numeric, errors="coerce").to_numpy()
+    return not ((numbers >= 0).all() and np.allclose(numbers.sum(axis=1), 1, atol=0.05))
+
+
+def _ask(model: Any, method: str, source: str, frame: pd.DataFrame) -> Any:
+    if method == "predict_proba" and not (hasattr(model, method) and hasattr(model, "classes_")):
         raise InputError(f"{source}: it lacks predict_proba or classes_. Pass a classifier that has been fitted.")
     ours = {squashed(name): name for name in frame.columns} | {name: name for name in frame.columns}
     fitted_on = list(getattr(model, "feature_names_in_", ()))
@@ -82,7 +106,7 @@ def _classify(model: Any, source: str, frame: pd.DataFrame) -> Any:
             f"{source}: it was fitted on {listed(fitted_on) or f'{width} features'}, but the log's state is "
             f"{listed(frame.columns) or 'empty'}. Choose its features with column={{'state': [...]}}."
         )
-    return model.predict_proba(frame[chosen].set_axis(fitted_on, axis=1) if fitted_on else frame.to_numpy())
+    return getattr(model, method)(frame[chosen].set_axis(fitted_on, axis=1) if fitted_on else frame.to_numpy())
 
 
 def _numbers(answer: Any, source: str) -> Floats:

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from reweigh.episodes.arrays import Groups, Ints, cross, factorize
-from reweigh.episodes.columns import Column
 from reweigh.errors import InputError
 from reweigh.logs import labels, probabilities
+from reweigh.logs.blanks import Observed
 from reweigh.logs.headers import Headers, listed
 from reweigh.logs.policies import Choices, Policy
 from reweigh.tables import limits
@@ -20,7 +20,7 @@ _PROB_NAMES = ("prob", "probability", "target_prob")
 def from_table(
     source: object,
     name: str,
-    state: Sequence[Column],
+    state: Sequence[Observed],
     state_cells: Sequence[Field],
     action_cells: Sequence[Field],
 ) -> Policy:
@@ -92,7 +92,7 @@ def _read(sheet: Sheet, state: Sequence[Field], action: Sequence[Field]) -> tupl
 
 
 def _join(
-    keys: dict[int, Field], state: Sequence[Column], cells: Sequence[Field], table_rows: int, log_rows: int
+    keys: dict[int, Field], state: Sequence[Observed], cells: Sequence[Field], table_rows: int, log_rows: int
 ) -> tuple[Groups, Ints]:
     """The table's rows grouped by state, and the group of each row of the log."""
     if not keys:
@@ -100,7 +100,10 @@ def _join(
     parts = []
     absent = np.zeros(log_rows, bool)
     for place, key in keys.items():
-        ours, theirs = state[place], labels.labelled(key)
+        if (blank := state[place].blank) is not None:
+            whole = Field(cells[place].name, blank, cells[place].origin)
+            raise whole.error(int(blank.argmax()), "a table has no row for a blank. Use a rule or a function.")
+        ours, theirs = state[place].column, labels.labelled(key)
         ours = labels.of_numbers(ours.name, ours.values) if ours.labels is None else ours
         known = labels.labels_of(theirs)
         places = labels.find(labels.labels_of(ours), known)

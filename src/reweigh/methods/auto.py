@@ -15,7 +15,7 @@ from reweigh.errors import NoEstimate
 from reweigh.estimators.base import Estimate, Sample, Unseen
 from reweigh.estimators.double_rl import Score, double_rl
 from reweigh.inference.holes import missing_by_row
-from reweigh.learners.folds import folds, shuffled_episodes
+from reweigh.learners.folds import fold_by_episode
 from reweigh.learners.inputs import state_inputs
 from reweigh.values.base import Guess, Problem, Values
 from reweigh.values.cells import pooling_cells
@@ -43,7 +43,7 @@ def auto(sample: Sample) -> Estimate:
         )
     score, values, _, marginal = fit = _fit(sample, source)
 
-    occupancy = sample.gamma**log.layout.step * marginal.weight / log.episodes
+    occupancy = sample.gamma**log.layout.step * marginal.weight * log.row_weights() / log.episodes
     missing = missing_by_row(
         log,
         np.exp(np.minimum(sample.weights.log_ratio(), LARGEST_LOG_RATIO)),
@@ -86,7 +86,7 @@ def _fit(problem: Problem, source: Propensities) -> _Fit:
         q, v = values.values.q, values.values.v
         values = values._replace(values=Values(tempered(problem, q, v), v))
     cells = pooling_cells(problem, values.values.v, drift=source.drift)
-    marginal = marginalise(layout, rho, cells)
+    marginal = marginalise(layout, rho, cells, problem.weights.frequencies)
     return _Fit(double_rl(problem, values.values, rho, marginal, cells), values, rho, marginal)
 
 
@@ -104,14 +104,15 @@ def _jackknife(sample: Sample, score: Score) -> tuple[float, Floats]:
     """
     source, count = sample.propensities, sample.log.episodes
     assert source is not None
-    half, moved, influence = folds(shuffled_episodes(sample.log), 2), -score.value, -score.influence
+    half, moved, influence = fold_by_episode(sample.log, 2), -score.value, -score.influence
     for episodes in (np.flatnonzero(half == index) for index in range(2)):
         part = sample.take(episodes)
         own = source.refit(part.log.having(behavior=None)) if source.refit else source
         part = Problem.of(part.log.having(behavior=own.likelihoods), sample.gamma) if source.refit else part
         found = _fit(part, own).score
-        moved += found.value * len(episodes) / count
-        influence[episodes] += found.influence * len(episodes) / count
+        share = float(sample.weights.frequencies[episodes].sum()) / count
+        moved += found.value * share
+        influence[episodes] += found.influence * share
     return moved, influence
 
 

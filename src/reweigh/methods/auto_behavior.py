@@ -36,7 +36,7 @@ def choose_behavior(log: Log, history: int | None = None) -> Propensities:
         ):
             counts = fitted("counts", 0, Counts, log)
             # A logger whose actions come and go has probabilities that follow from the state, and yet sum past 1.
-            if log.behavior.logs.sum() <= counts.logprob.sum() + 1e-6 and not _drifting(log, counts.logprob):
+            if log.row_weights() @ (log.behavior.logs - counts.logprob) <= 1e-6 and not _drifting(log, counts.logprob):
                 return replace(counts, reason="The logged probabilities follow from the state, so counts serve.")
         return logged(log, "The logged probabilities are used: they agree with the logged actions.")
     if log.layout.episodes < FOLDS:

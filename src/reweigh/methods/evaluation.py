@@ -62,8 +62,11 @@ def evaluate_log(
         episodes=log.episodes,
         steps=log.layout.rows,
         gamma=recipe.plan.gamma,
+        horizon=log.horizon or log.layout.longest,
+        censored=int(log.censored.sum()),
+        reading=log.reading,
         logger=_interval(replace(best.logger, unseen=None)) if best.logger else None,
-        assumptions=_assumptions(propensities, any(entry[1].rests_on_model for entry in found)),
+        assumptions=_assumptions(propensities, any(entry[1].rests_on_model for entry in found), log.censored.any()),
         targets=ranked,
         declined=declined,
     )
@@ -132,13 +135,17 @@ def _profile(sample: Sample) -> WeightProfile | None:
     )
 
 
-def _assumptions(propensities: Propensities | None, rests_on_model: bool) -> list[str]:
-    assumptions = ["Episodes are independent, and the target would meet the same world as the logger did."]
+def _assumptions(propensities: Propensities | None, rests_on_model: bool, censored: bool | np.bool_) -> list[str]:
+    assumptions = [
+        "Episodes, or their clusters, are independent, and the target would meet the same world as the logger did."
+    ]
     if propensities is not None and not propensities.is_logged:
         assumptions.append(
             "The logger acted only on what the log shows. If it saw something else that also affects rewards, "
             "the estimate is biased, and no check on this log can reveal that."
         )
+    if censored:
+        assumptions.append("Whether an episode is censored depends only on what the log shows of it by then.")
     if rests_on_model:
         assumptions.append("The model of states is right. The interval covers its sampling error, and not its bias.")
     return assumptions

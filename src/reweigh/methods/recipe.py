@@ -3,26 +3,29 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from reweigh.behavior.base import BehaviorModel
+from reweigh.behavior.base import BehaviorModel, Tabular
 from reweigh.behavior.propensities import Propensities, fitted, logged
 from reweigh.episodes.arrays import Floats
+from reweigh.episodes.contexts import singleton_share
 from reweigh.episodes.likelihoods import Likelihoods
 from reweigh.episodes.log import Log
+from reweigh.episodes.policies import Normal
 from reweigh.episodes.resampling import for_target, in_standard_order
-from reweigh.episodes.weights import Weights
 from reweigh.errors import InputError, NoEstimate
 from reweigh.estimators.base import Estimate, Estimator, Sample, Transitions
 from reweigh.estimators.baselines import mean_return
 from reweigh.inference.assessment import Assessment, with_interval, with_overlap
 from reweigh.inference.bootstrap import RESAMPLES, bootstrap
 from reweigh.methods.plan import ACCEPTED, Plan
-from reweigh.methods.plugins import load
 from reweigh.methods.progress import Progress, quietly
+from reweigh.plugins import load
 from reweigh.values.base import Problem, ValueModel, Values
+
+_FEW_SINGLETONS = 0.01
 
 
 class Outcome(NamedTuple):
@@ -55,10 +58,16 @@ class Recipe:
         self.value_model: ValueModel | None = _loaded("value_model", plan.value_model)
 
     def prepared(self, log: Log) -> Log:
-        """Return the log in its standard order, or refuse its kind of action."""
+        """Return the log in its standard order and weighted for censoring, or refuse its kind of action."""
         if refusal := self.plan.refusals[log.discrete]:
             raise InputError(refusal)
-        return in_standard_order(log, rows=self.plan.draws_rows and log.frequencies is None)
+        censored = log.frequencies is None and bool(log.censored.any())
+        log = in_standard_order(log, rows=(self.plan.draws_rows or censored) and log.frequencies is None)
+        if not censored:
+            return log
+        from reweigh.behavior.censoring import with_observation
+
+        return with_observation(log)
 
     def outcomes(
         self, log: Log, *, interval: bool, stored: Callable[[Log], Propensities] | None = None
@@ -70,15 +79,30 @@ class Recipe:
         log = self.prepared(log)
         fits: dict[object, Propensities | None] = {}
         for index in self.progress(range(len(log.targets)), "Estimating"):
-            own = for_target(log, log.targets[index])
+            target = log.targets[index]
+            by_table = bool(target.depends_on) and self.plan.fitted and isinstance(self.make(), Tabular)
+            own = for_target(log, target, measurements=not by_table)
             # A named model sees only the states and actions, so targets that leave those alike share its fit.
-            key = index if self.plan.may_decline else own.discrete and tuple(own.action_labels.tolist())
+            key = (
+                index
+                if self.plan.may_decline or target.depends_on
+                else own.discrete and tuple(own.action_labels.tolist())
+            )
             try:
                 if key not in fits:
-                    fits[key] = stored(own) if stored else self.propensities(own)
+                    fits[key] = (
+                        stored(own)
+                        if stored and _is_plain(own) and not self._memorises(own)
+                        else self.propensities(own)
+                    )
                 yield log.targets[index].name, self._outcome(self.sample(own, fits[key]), interval)
             except NoEstimate as reason:
                 yield log.targets[index].name, reason
+
+    def _memorises(self, log: Log) -> bool:
+        """Whether the behavior model could learn this log's rows by heart. None can where each has many equals."""
+        flexible = self.plan.fitted and getattr(self.make(), "memorises", False) and log.discrete and log.episodes > 1
+        return bool(flexible) and singleton_share(log.contexts.cells(self.history).pairs) > _FEW_SINGLETONS
 
     def make(self) -> BehaviorModel:
         try:
@@ -95,7 +119,15 @@ class Recipe:
         plan = self.plan
         if plan.behavior_name is None:
             return None
-        if plan.fitted:
+        if plan.fitted and isinstance(policy := log.targets[0].distribution, Normal) and policy.bounds is not None:
+            raise NoEstimate(
+                f"The actions pile up at a bound, which '{plan.behavior_name}' cannot model. Use the behavior 'auto'."
+            )
+        if self._memorises(log):
+            from reweigh.behavior.own_classifier import cross_fitted
+
+            found = cross_fitted(plan.behavior_name, self.history, cast(Any, self.make), log)
+        elif plan.fitted:
             found = fitted(plan.behavior_name, self.history, self.make, log)
         else:
             found = self.behavior(log, **plan.behavior_settings)
@@ -116,14 +148,14 @@ class Recipe:
             raise NoEstimate("One episode says nothing of how episodes vary. Log more of them.")
         certain = Likelihoods(np.broadcast_to(0.0, log.layout.rows))
         policies = (certain, certain) if propensities is None else (target.likelihoods, propensities.likelihoods)
-        given = log, target, plan.gamma, Weights(log.layout, *policies, log.frequencies, plan.clip)
+        given = log, target, plan.gamma, log.weights(*policies, plan.clip)
         values = self._values(Problem(*given)) if self.value_model and not plan.plugged_in else None
         return Sample(*given, propensities, values, self.simulator)
 
     def estimate(self, sample: Sample) -> Estimate:
         if self.plan.plugged_in:
             # It gets weights and returns of its own, which it may change.
-            weights = Weights(sample.log.layout, sample.weights.target, sample.weights.behavior, clip=self.plan.clip)
+            weights = sample.log.weights(sample.weights.target, sample.weights.behavior, self.plan.clip)
             given = sample.log, sample.target, sample.gamma, weights
             sample = _PluginSample(*given, sample.propensities, fit_values=partial(self._values, sample))
         result = self.estimator(sample)
@@ -167,13 +199,19 @@ class Recipe:
         return bootstrap(carried, statistics, self.progress(range(RESAMPLES), "Refitting on resamples"))
 
 
+def _is_plain(log: Log) -> bool:
+    """Whether a fit to the logged states and actions alone, made with no target in mind, serves this log's target."""
+    (target,) = log.targets
+    return not target.depends_on and getattr(target.distribution, "bounds", None) is None
+
+
 def _loaded(role: str, given: object) -> Any:
     """Return the part as a callable, with a scikit-learn object adapted to the interface of our own models."""
     found = load(given) if isinstance(given, str) else given
     if hasattr(found, "get_params") and not isinstance(found, type) and role == "behavior":
-        from reweigh.behavior.classifiers import Classifier
+        from reweigh.behavior.own_classifier import OwnClassifier
 
-        return partial(Classifier, found)
+        return partial(OwnClassifier, found)
     if hasattr(found, "get_params") and not isinstance(found, type) and role == "value_model":
         from reweigh.values.regressors import regressor_values
 

@@ -14,7 +14,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from reweigh.errors import InputError
 from reweigh.report import style
 from reweigh.report.page import embedded, render
-from reweigh.report.wording import diagnostic_rows, estimate_rows, method_lines, own_interval
+from reweigh.report.wording import diagnostic_rows, estimate_rows, method_lines, own_interval, reading_lines
 from reweigh.results import Result
 
 
@@ -46,6 +46,7 @@ def log_section(result: Result) -> dict[str, Any]:
         "result": result,
         "estimates": estimate_rows(result),
         "diagnostics": diagnostic_rows(result),
+        "reading": reading_lines(result),
         "method": method_lines(result),
         "estimates_figure": estimates,
         "weights_figure": weights,

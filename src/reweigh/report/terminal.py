@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterable, Sequence
 
-from reweigh.report.wording import diagnostic_rows, estimate_rows, method_lines
+from reweigh.report.wording import diagnostic_rows, estimate_rows, method_lines, reading_lines
 from reweigh.results import Result
 
 
@@ -27,6 +27,7 @@ def print_result(result: Result) -> None:
         return Text("".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in words), style)
 
     console = Console(width=None if sys.stdout.isatty() else 110)
+    console.print(*map(text, reading_lines(result)), "", sep="\n")
     for header, *rows in (estimate_rows(result), diagnostic_rows(result)):
         columns = (
             Column(text(name), justify="right" if index else "left", overflow="fold")

@@ -57,12 +57,18 @@ def diagnostic_rows(result: Result) -> list[list[str]]:
     return rows
 
 
+def reading_lines(result: Result) -> list[str]:
+    """How the log was read."""
+    horizon = f"Horizon {result.horizon:,}, discount" if result.horizon else "Discount"
+    counts = f"{result.episodes:,} episodes, {result.steps:,} steps, {result.censored or 'none'} censored."
+    return [f"{counts} {horizon} {result.gamma:g}.", *[result.reading] * bool(result.reading)]
+
+
 def method_lines(result: Result) -> list[str]:
     chosen = " and ".join(dict.fromkeys(target.chosen for target in result.targets))
     estimator = chosen if chosen == result.estimator else f"{result.estimator}, which chose {chosen}"
     fit = "" if result.behavior in (None, "logged") else f" with history {result.history}"
     lines = [
-        f"{result.episodes:,} episodes, {result.steps:,} steps, discount {result.gamma:g}. "
         f"Estimator: {estimator}. Behavior: {result.behavior or 'not used'}{fit}.",
         result.behavior_reason,
         *dict.fromkeys(target.reason for target in result.targets),

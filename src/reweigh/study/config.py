@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 
 from reweigh.domains import registry
 from reweigh.errors import InputError, suggestion
-from reweigh.methods.plugins import check_exists
+from reweigh.plugins import check_exists
 from reweigh.study import schema
 from reweigh.study.grid import expand
 from reweigh.study.plan import Domain, Study

@@ -18,6 +18,12 @@ from reweigh.tables.arrow import to_arrow, to_numpy
 
 # The validation batch has one episode for every this many logged ones, as in the paper.
 EPISODES_PER_VALIDATION = 5
+_BY_EPISODE = {
+    "cluster": "clusters",
+    "sample_weight": "sample_weights",
+    "unobserved": "unobserved",
+    "place": "moved_from",
+}
 
 
 def _names(role: str, count: int, labelled: bool) -> list[str]:
@@ -36,7 +42,18 @@ def describe(log: Log) -> dict[str, Any]:
         "action": columns("action", log.action),
         "targets": {target.name: type(target.distribution).__name__ for target in log.targets},
         "tables": {target.name: wide.probs.tolist() for target in log.targets if (wide := _wide_table(target))},
+        "depends_on": [columns(f"{_prefix(at)}_on", target.depends_on) for at, target in enumerate(log.targets)],
+        "normal": [_beyond_moments(target) for target in log.targets],
+        "reading": log.reading,
+        "horizon": log.horizon and str(log.horizon),
     }
+
+
+def _beyond_moments(target: Target) -> dict[str, Any]:
+    if not isinstance(normal := target.distribution, Normal):
+        return {}
+    # JSON has no infinity.
+    return {"point": normal.point, "bounds": None if normal.bounds is None else normal.bounds.astype(str).tolist()}
 
 
 def _wide_table(target: Target) -> ActionTable | None:
@@ -63,13 +80,17 @@ def to_rows(log: Log, seed: int, kinds: Ints | None = None) -> Any:
         "episode": layout.episode + seed * layout.episodes,
         "step": layout.step.astype(np.int32),
     }
-    for name, column in zip([*described["state"], *described["action"]], log.state + log.action, strict=True):
+    names = [*described["state"], *described["action"], *(name for each in described["depends_on"] for name in each)]
+    for name, column in zip(names, sum((t.depends_on for t in log.targets), log.state + log.action), strict=True):
         plain = column.labels is None or _are_positions(column.labels)
         columns[name] = decoded(column.values, None if plain else column.labels)
     columns["reward"] = log.reward
     if log.truncated is not None:
         columns["truncated"] = np.zeros(layout.rows, bool)
         columns["truncated"][layout.lasts] = log.truncated
+    for name, field in _BY_EPISODE.items():
+        if (values := getattr(log, field)) is not None:
+            columns[name] = layout.spread(values)
 
     if log.behavior_logprob is not None:
         columns["behavior_logprob"] = log.behavior_logprob
@@ -99,7 +120,10 @@ def _are_positions(labels: Any) -> bool:
 def read_seed(file: Stored, seed: int, *, outcomes: bool = True, distributions: bool = True) -> Prefixes:
     """Without `outcomes` only states and actions are read, which is all that most behavior fits need."""
     described = file.metadata["log"]
+    # A user's log has weights, clusters and censoring, which a fit heeds.
+    outcomes = outcomes or bool(described.get("reading"))
     least = ["step", "stands_for", *described["state"], *described["action"]]
+    distributions = distributions or bool(described.get("reading"))
     skipped = ("seed", "episode") + ("_mean_", "_std_", "_prob_") * (not distributions)
     wanted = [name for name in file.names if name in least or (outcomes and not any(map(name.count, skipped)))]
     rows = file.read(seed, wanted)
@@ -122,15 +146,23 @@ def read_seed(file: Stored, seed: int, *, outcomes: bool = True, distributions: 
         prefix = _prefix(index)
         distribution: Normal | ActionTable | None = None
         if distributions and form == "Normal":
-            distribution = Normal(*(matrix(f"{prefix}_{part}", range(len(action))) for part in ("mean", "std")))
+            mean, std = (matrix(f"{prefix}_{part}", range(len(action))) for part in ("mean", "std"))
+            more = described["normal"][index] if "normal" in described else {}
+            distribution = Normal(
+                mean, std, more.get("bounds") and np.array(more["bounds"], float), more.get("point", False)
+            )
         elif distributions and name in described["tables"]:
             distribution = ActionTable(np.array(described["tables"][name]), to_numpy(rows[f"{prefix}_table_row"]))
         elif distributions and form == "ActionTable":
             distribution = ActionTable(matrix(f"{prefix}_prob", described["action"]["action"]), np.arange(layout.rows))
-        targets.append(Target(name, Likelihoods(to_numpy(rows[f"{prefix}_logprob"])), distribution))
+        depends_on = tuple(_columns(rows, described["depends_on"][index])) if "depends_on" in described else ()
+        targets.append(Target(name, Likelihoods(to_numpy(rows[f"{prefix}_logprob"])), distribution, depends_on))
     behavior = Likelihoods(to_numpy(rows["behavior_logprob"])) if "behavior_logprob" in wanted else None
     truncated = to_numpy(rows["truncated"])[layout.lasts] if "truncated" in wanted else None
-    return Prefixes(Log(layout, state, action, to_numpy(rows["reward"]), tuple(targets), behavior, truncated), kinds)
+    log = Log(layout, state, action, to_numpy(rows["reward"]), tuple(targets), behavior, truncated)
+    by_episode = {field: to_numpy(rows[name])[layout.starts] for name, field in _BY_EPISODE.items() if name in wanted}
+    horizon = described.get("horizon") and (int if described["horizon"].isdigit() else float)(described["horizon"])
+    return Prefixes(log.having(reading=described.get("reading", ""), horizon=horizon, **by_episode), kinds)
 
 
 def _columns(rows: Any, described: dict[str, Any]) -> Iterator[Column]:

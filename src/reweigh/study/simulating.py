@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from reweigh.methods.plugins import load
+from reweigh.plugins import load
 from reweigh.study.jobs import Job
 from reweigh.study.matrices import read_matrices, runs
 

@@ -37,6 +37,13 @@ def is_text(array: Arrow) -> bool:
     return bool(pa.types.is_string(array.type) or pa.types.is_large_string(array.type))
 
 
+def without_views(array: Arrow) -> Arrow:
+    """Return Polars's text in a form that Arrow computes on."""
+    if pa.types.is_dictionary(array.type) and pa.types.is_string_view(array.type.value_type):
+        return array.cast(pa.dictionary(pa.int32(), pa.large_string()))
+    return array.cast(pa.large_string()) if pa.types.is_string_view(array.type) else array
+
+
 def from_objects(cells: Sequence[Any]) -> Arrow:
     """Python values as one column. Values of mixed kinds become text."""
     try:

@@ -1,6 +1,8 @@
 """A Minari dataset as a `Sheet`."""
 
+import re
 from collections.abc import Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +44,7 @@ def open_minari(dataset: Any, name: str) -> Sheet:
     parts: dict[str, list[NDArray[Any]]] = {}
     column: dict[str, list[str]] = {}
     discrete: set[str] = set()
+    lengths: list[int] = []
     for count, episode in enumerate(_episodes(dataset, name), 1):
         steps = len(episode.rewards)
         found = {
@@ -64,6 +67,7 @@ def open_minari(dataset: Any, name: str) -> Sheet:
                     discrete.add(header)
         for header, cells in _infos(episode.infos or {}, steps):
             found.setdefault(header, cells)
+        lengths.append(steps)
         for header, cells in found.items():
             parts.setdefault(header, []).append(np.asarray(cells))
         # Blanks stand in for an info that some episodes lack, and are refused if it is used.
@@ -74,14 +78,20 @@ def open_minari(dataset: Any, name: str) -> Sheet:
                 pieces[:0] = [np.full(len(earlier), np.nan) for earlier in parts["step"][:-1]]
     headers = list(parts)
 
-    def read(positions: list[int]) -> list[Cells]:
-        return [_cells(parts[headers[at]], headers[at] in discrete) for at in positions]
+    column |= {f"available_{name[12:]}": [name] for name in headers if re.fullmatch(r"action_mask_\d+", name)}
+
+    def read(positions: list[int], *, seen: bool = False) -> list[Cells]:
+        """Of T + 1 infos, the first T came with the observations, and the last T came with the actions."""
+        return [
+            _cells([p[:n] if seen else p[-n:] for p, n in zip(parts[header], lengths, strict=True)], header in discrete)
+            for header in (headers[at] for at in positions)
+        ]
 
     def locate(row: int) -> str:
         return f"episode {np.concatenate(parts['episode'])[row]}, step {np.concatenate(parts['step'])[row]}"
 
     measured = all(parts[header][0].dtype.kind == "f" and header not in discrete for header in column["action"])
-    return Sheet(Origin(name, locate), headers, read, column, continuous=measured or None)
+    return Sheet(Origin(name, locate), headers, read, column, measured or None, partial(read, seen=True))
 
 
 def _episodes(dataset: Any, name: str) -> Iterator[Any]:
@@ -115,7 +125,6 @@ def _infos(infos: Mapping[str, Any], steps: int, prefix: str = "") -> Iterator[t
         elif isinstance(values, np.ndarray | list) and (cells := np.asarray(values)).ndim in (1, 2):
             if len(cells) not in (steps, steps + 1):
                 continue
-            cells = cells[len(cells) - steps :]
             if cells.ndim == 1 or cells.shape[1] == 1:
                 yield f"{prefix}{key}", cells.ravel()
             elif cells.shape[1] <= limits.STATE_COLUMNS.most:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from reweigh.episodes.arrays import Bools, Ints
 from reweigh.errors import InputError
 from reweigh.tables import limits
-from reweigh.tables.arrow import Arrow, is_text, take, to_numpy
+from reweigh.tables.arrow import Arrow, is_text, take, to_numpy, without_views
 
 # NumPy for numbers and booleans; Arrow for text and categories.
 Cells: TypeAlias = NDArray[Any] | Arrow
@@ -39,13 +39,17 @@ class Origin:
 
 @dataclass(frozen=True)
 class Field:
-    """One column under its user's name. If it holds only some of the source's rows, `rows` says which."""
+    """One column under its user's name. If it holds only some of the source's rows, `rows` says which.
+
+    Where blank cells were taken out, `blank` marks them among all the rows.
+    """
 
     name: str
     cells: Cells
     origin: Origin
     rows: Ints | None = None
     nested: bool = False
+    blank: Bools | None = None
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -53,6 +57,13 @@ class Field:
     def take(self, rows: Ints) -> "Field":
         cells = self.cells[rows] if isinstance(self.cells, np.ndarray) else take(self.cells, rows)
         return replace(self, cells=cells, rows=rows if self.rows is None else self.rows[rows])
+
+    def without(self, blank: Bools) -> "Field":
+        if not blank.any():
+            return self
+        among_all = np.zeros(len(self), bool) if self.blank is None else self.blank.copy()
+        among_all[~among_all] = blank
+        return replace(self.take(np.flatnonzero(~blank)), blank=among_all)
 
     def show(self, row: int) -> str:
         cell = self.cells[row]
@@ -78,6 +89,7 @@ class Sheet:
     """Headers, and a way to read the columns at some positions.
 
     A source that knows its own structure may give a `column` mapping, and say if actions are `continuous`.
+    `read_seen` serves for columns that describe what was seen before acting, where the source aligns those otherwise.
     """
 
     origin: Origin
@@ -85,16 +97,33 @@ class Sheet:
     read: Callable[[list[int]], list[Cells]]
     column: Mapping[str, Sequence[str]] = field(default_factory=dict)
     continuous: bool | None = None
+    read_seen: Callable[[list[int]], list[Cells]] | None = None
 
-    def load(self, positions: set[int]) -> dict[int, list[Field]]:
-        """The chosen columns, without blanks. A column of lists or records becomes several."""
+    def knowing(self, position: int, cells: Cells) -> "Sheet":
+        """Return the sheet with one column that has been read already."""
+
+        def read(wanted: list[int]) -> list[Cells]:
+            others = [at for at in wanted if at != position]
+            found = dict(zip(others, self.read(others) if others else (), strict=True))
+            return [found.get(at, cells) for at in wanted]
+
+        return replace(self, read=read)
+
+    def load(
+        self, positions: Set[int], may_be_blank: Set[int] = frozenset(), seen: Set[int] = frozenset()
+    ) -> dict[int, list[Field]]:
+        """The chosen columns. One of lists or records becomes several."""
         wanted = sorted(positions)
         columns = self.read(wanted)
+        if self.read_seen is not None:
+            columns = [
+                self.read_seen([at])[0] if at in seen else cells for at, cells in zip(wanted, columns, strict=True)
+            ]
         if not len(columns[0]):
             raise self.origin.error("it is empty: there are no rows below the header. Export it again.")
         limits.ROWS.check(len(columns[0]), self.origin.name)
         fields = {
-            position: list(_plain(Field(self.headers[position], cells, self.origin)))
+            position: list(_plain(Field(self.headers[position], cells, self.origin), position in may_be_blank))
             for position, cells in zip(wanted, columns, strict=True)
         }
         self.origin.samples += [part.cells[:1000] for parts in fields.values() for part in parts]
@@ -106,20 +135,25 @@ def quoted(value: object) -> str:
     return repr(value if len(value) <= 60 else value[:60] + "…") if isinstance(value, str) else str(value)
 
 
-def _plain(column: Field) -> Iterator[Field]:
+def _plain(column: Field, may_be_blank: bool) -> Iterator[Field]:
     """The column as numbers, booleans, text or categories."""
     cells = column.cells
     if isinstance(cells, np.ndarray):
         yield column
         return
-    if cells.null_count:
-        column.refuse_blank(to_numpy(pc.is_null(cells)))
+    column = replace(column, cells=(cells := without_views(cells)))
     kind = cells.type
+    if cells.null_count:
+        blank = to_numpy(pc.is_null(cells))
+        column.refuse_blank(blank & (pa.types.is_nested(kind) or not may_be_blank))
+        column = column.without(blank)
+        cells = column.cells
+    assert not isinstance(cells, np.ndarray)
     if isinstance(kind, pa.BaseExtensionType):
-        yield from _plain(replace(column, cells=cells.cast(kind.storage_type)))
+        yield from _plain(replace(column, cells=cells.cast(kind.storage_type)), may_be_blank)
     elif pa.types.is_nested(kind):
         for suffix, part in _parts(column):
-            yield from _plain(replace(column, name=f"{column.name}_{suffix}", cells=part, nested=True))
+            yield from _plain(replace(column, name=f"{column.name}_{suffix}", cells=part, nested=True), may_be_blank)
     elif pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind):
         yield replace(column, cells=to_numpy(cells))
     elif is_text(cells) or pa.types.is_dictionary(kind):
@@ -157,6 +191,11 @@ def _as_text(column: Field) -> Arrow:
         return pa.array([cell.hex() if isinstance(cell, bytes) else str(cell) for cell in cells.to_pylist()])
     # A date must be the same label whether or not its source added midnight to it.
     return pc.replace_substring_regex(text, r" 00:00:00(\.0*)?$", "") if pa.types.is_temporal(cells.type) else text
+
+
+def plain_field(name: str, cells: Cells, origin: Origin) -> list[Field]:
+    """Return cells that were computed, and not read, as a sheet would give them."""
+    return list(_plain(Field(name, cells, origin), may_be_blank=False))
 
 
 def table_sheet(origin: Origin, table: Any) -> Sheet:

@@ -4,6 +4,7 @@ import os
 import re
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,27 +19,31 @@ from reweigh.tables.sheet import BLANK, Cells, Origin, Sheet, table_sheet
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _JSON_LINES = (".jsonl", ".ndjson", ".json")
-_UNREAD = r"\.(np[yz]|pkl|pickle|h5|hdf5|zip|feather|arrow|bz2|xz|zst)"
+_STATISTICAL = (".dta", ".sas7bdat", ".xpt", ".sav", ".zsav")
+_UNREAD = r"\.(np[yz]|pkl|pickle|zip|feather|arrow|bz2|xz|zst)"
 
 
 def is_table(source: object) -> bool:
-    return isinstance(source, str | os.PathLike | pa.Table) or _is_instance(source, "pandas", "DataFrame")
+    return isinstance(source, str | os.PathLike) or hasattr(source, "__arrow_c_stream__")
 
 
 def open_sheet(source: Any, expected: Sequence[str], name: str) -> Sheet:
     """`expected` names help to find a header below a title. `name` stands for a source without a path."""
     if isinstance(source, str | os.PathLike):
         return _open_path(files.locate(source), os.fspath(source), expected)
-    if isinstance(source, pa.Table):
-        return table_sheet(Origin(name, _position), source)
     if _is_instance(source, "pandas", "DataFrame"):
         return _open_frame(source, name)
+    if hasattr(source, "__arrow_c_stream__"):
+        try:
+            return table_sheet(Origin(name, _position), pa.RecordBatchReader.from_stream(source).read_all())
+        except pa.ArrowException as error:
+            raise InputError(f"{name}: this {type(source).__name__} is not a table ({error}). Pass a frame.") from None
     if _is_instance(source, "minari", "MinariDataset"):
         from reweigh.tables.minari_datasets import open_minari
 
         return open_minari(source, f"{files.MINARI_PREFIX}{source.id}")
     raise InputError(
-        f"{name}: a {type(source).__name__} can't be read. Pass a path, a pandas DataFrame, a PyArrow Table "
+        f"{name}: a {type(source).__name__} can't be read. Pass a path, a frame of pandas, Polars or PyArrow, "
         "or a Minari dataset."
     )
 
@@ -62,6 +67,17 @@ def _open_path(path: Path, name: str, expected: Sequence[str]) -> Sheet:
         raise InputError(f"{name}: the file is empty. Export it again.")
     if path.is_dir() or suffix in PARQUET_SUFFIXES:
         return (open_folder if path.is_dir() else open_parquet)(path, name)
+    if suffix in (".h5", ".hdf5"):
+        from reweigh.tables.hdf5_files import open_hdf5
+
+        return open_hdf5(path, name)
+    if suffix in _STATISTICAL:
+        from reweigh.tables.statistical_files import read_statistical
+
+        limits.TEXT_BYTES.check(path.stat().st_size, name)
+        return replace(
+            _open_frame(read_statistical(path, name), name), origin=Origin(name, lambda row: f"row {row + 1}")
+        )
     if re.fullmatch(_UNREAD, suffix):
         raise InputError(f"{name}: {suffix} files can't be read. Save it as CSV, JSON Lines, xlsx or parquet.")
     (limits.WORKBOOK_BYTES if suffix in _WORKBOOKS else limits.TEXT_BYTES).check(path.stat().st_size, name)

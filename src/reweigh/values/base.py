@@ -35,7 +35,7 @@ class Problem:
         """Return the problem of a log's one target, against the behavior that the log carries."""
         (target,) = log.targets
         assert log.behavior is not None
-        return Problem(log, target, gamma, Weights(log.layout, target.likelihoods, log.behavior))
+        return Problem(log, target, gamma, log.weights(target.likelihoods, log.behavior))
 
     def td_errors(self, q: Floats, v: Floats) -> Floats:
         """Return R_t + γ V_{t+1} − Q_t for every row."""
@@ -43,7 +43,8 @@ class Problem:
         errors *= self.gamma
         errors += self.log.reward
         errors -= q
-        return errors
+        # What followed a censored episode's last row is not known.
+        return errors if self.log.observation is None else errors * (self.log.observation > 0)
 
 
 class Guess(NamedTuple):

@@ -18,7 +18,8 @@ def action_contrasts(log: Log, target: Target, rows: slice, actions: Ints) -> Fl
         return np.asarray(taken - distribution.probs[distribution.index[rows, None], actions])
     if isinstance(distribution, Normal):
         z = (log.action_matrix[rows] - distribution.mean[rows]) / distribution.std[rows]
-        return np.hstack([z, (z * z - 1) / np.sqrt(2)]) / 2
+        first, second = distribution.take(rows).moments()
+        return np.hstack([z - first, (z * z - second) / np.sqrt(2)]) / 2
     return np.zeros((len(log.reward[rows]), 0))
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from reweigh.episodes.arrays import Floats, Ints, ratio
 from reweigh.learners.features import StateInputs
-from reweigh.learners.folds import FOLDS, folds, shuffled_episodes
+from reweigh.learners.folds import FOLDS, fold_by_episode, shuffled_episodes
 from reweigh.learners.linear import FoldRidge
 from reweigh.values.base import Problem, Values
 from reweigh.values.basis import Basis
@@ -21,11 +21,10 @@ _EVERY_ROW = slice(None)
 class _CrossFit:
     """One set of coefficients for each fold, fitted on the other folds."""
 
-    def __init__(self, problem: Problem, basis: Basis, inputs: Floats) -> None:
+    def __init__(self, problem: Problem, basis: Basis, inputs: Floats, fold: Ints) -> None:
         self.basis = basis
         self._x, self.value_width = basis(problem.log, problem.target, _EVERY_ROW, inputs)
-        fold = problem.log.layout.episode % FOLDS
-        self._ridge = FoldRidge(self._x, fold, FOLDS, PENALTIES)
+        self._ridge = FoldRidge(self._x, fold, FOLDS, PENALTIES, problem.log.row_weights(outcomes=True))
         self.offset = float(problem.log.returns_ahead(problem.gamma).mean())
         fit_q(problem, self)
         self.td_errors = problem.td_errors(*self.predict(self._x, fold))
@@ -57,12 +56,14 @@ def feature_values(problem: Problem, history: int = 0) -> Values:
     state_inputs = StateInputs(log, history)
     inputs = state_inputs(train.log, _EVERY_ROW)
     width = int(np.clip(min(len(inputs) / 8, MOST_CELLS / len(inputs)), 12, MOST_FEATURES))
-    rough = _CrossFit(train, Basis(train.log, train.target, inputs, max(width // 4, 12)), inputs)
+    by_episode = fold_by_episode(log, FOLDS, order)
+    trained = train.log.layout.spread(by_episode[order[: train.log.layout.episodes]])
+    rough = _CrossFit(train, Basis(train.log, train.target, inputs, max(width // 4, 12)), inputs, trained)
     size = np.abs(rough.td_errors)
     attention = size / size.sum() if size.any() else None
-    fit = _CrossFit(train, Basis(train.log, train.target, inputs, width, attention), inputs)
+    fit = _CrossFit(train, Basis(train.log, train.target, inputs, width, attention), inputs, trained)
 
-    fold = log.layout.spread(folds(order, FOLDS))
+    fold = log.layout.spread(by_episode)
     q, v = np.empty((2, log.layout.rows))
     for start in range(0, log.layout.rows, 2048):
         rows = slice(start, start + 2048)

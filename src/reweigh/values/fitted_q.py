@@ -36,8 +36,10 @@ def retrace(problem: Problem, q: Floats, v: Floats, *, only_v: bool) -> Floats:
     That is a target for Q. With `only_v`, it is weighted by ρ_t into a target for V.
     """
     layout, gamma = problem.log.layout, problem.gamma
-    rho = np.exp(np.minimum(problem.weights.log_ratio(), np.log(_LARGEST_RATIO)))
-    trace = np.minimum(rho, 1)
+    rho = np.exp(
+        np.minimum(problem.weights.target.log_ratio(problem.weights.behavior, slice(None)), np.log(_LARGEST_RATIO))
+    )
+    trace = np.minimum(rho, 1) * (1.0 if problem.log.observation is None else problem.log.observation)
     returns = layout.fold_backward(
         problem.log.reward + gamma * layout.following(v - trace * q), gamma * layout.following(trace)
     )

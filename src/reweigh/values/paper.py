@@ -18,9 +18,9 @@ def paper_values(problem: Problem, first_half: Floats | None = None) -> Values:
     """
     log, layout, table = problem.log, problem.log.layout, problem.log.contexts.cells()
     states, pairs, steps = table.contexts, table.pairs, layout.longest + 1
-    frequencies = np.ones(layout.episodes) if log.frequencies is None else log.frequencies
+    frequencies = problem.weights.frequencies
     if first_half is None:
-        first_half = (np.arange(layout.episodes) < layout.episodes // 2).astype(float)
+        first_half = (np.arange(layout.episodes) < layout.episodes // 2) * frequencies
     if pairs.size * (states.size + steps) > _MOST_CELLS:
         raise InputError(f"The value model 'paper' is for small tables, and the log has {states.size:,} states.")
 

@@ -55,7 +55,9 @@ def stack_values(problem: Problem, *, drift: bool) -> StackedValues:
         return StackedValues(Values(q, v), learners, table)
 
     describe = partial(_described, log, policy)
-    correction = regress(state_inputs(log, drift=drift), describe(log.action_values), residuals, Folds.of(log))
+    correction = regress(
+        state_inputs(log, drift=drift), describe(log.action_values), residuals, Folds.of(log, outcomes=True)
+    )
     q = q + correction.fitted
     if policy is None:
         v = v + correction.fitted
@@ -93,7 +95,10 @@ def _process_models(problem: Problem) -> tuple[Floats, Floats, list[str], TableM
         models.append(model)
     qs, vs, returns = (np.column_stack([member[at] for member in members]) for at in range(3))
     # A constant for each step is fitted by normalising the weights, so it must not decide the mixture.
-    centred = np.column_stack([column - step.mean(column)[step.codes] for column in (*qs.T, *returns.T)])
+    weight = log.row_weights(outcomes=True)
+    centred = np.column_stack(
+        [(each - step.mean(each, weight)[step.codes]) * np.sqrt(weight) for each in (*qs.T, *returns.T)]
+    )
     gram, count = centred.T @ centred, len(names)
     weights = np.full(count, 1 / count)
     for _ in range(_ROUNDS):
@@ -117,7 +122,7 @@ def _candidates(problem: Problem) -> Iterator[tuple[str, tuple[Floats, Floats], 
                 # Advantages from few rows are mostly noise.
                 yield "a table", (v, v), model
     step = Groups(layout.step, layout.longest)
-    level = step.mean(log.returns_ahead(problem.gamma))[step.codes]
+    level = step.mean(log.returns_ahead(problem.gamma), log.row_weights(outcomes=True))[step.codes]
     yield "a mean for each step", (level, level), None
     columns = []
     for column in log.state:
@@ -151,10 +156,12 @@ def _described(log: Log, policy: ActionTable | Normal | None, actions: NDArray[A
 def _draws(policy: ActionTable | Normal, rows: int) -> Iterator[tuple[NDArray[Any], Floats | float]]:
     """Yield actions for every row, with their shares: all that the target takes, or an unbiased sample of them."""
     rng, count = stream("target actions"), _DRAWS if rows <= _LONG_ROWS else _DRAWS // 2
-    if isinstance(policy, Normal):
+    if isinstance(policy, Normal) and policy.point:
+        yield policy.at(policy.std), 1.0
+    elif isinstance(policy, Normal):
         for _ in range(count // 2):
-            noise = rng.standard_normal(policy.mean.shape) * policy.std
-            yield from ((policy.mean + sign * noise, 1 / count) for sign in (1, -1))
+            noise = rng.standard_normal(policy.mean.shape)
+            yield from ((policy.at(sign * noise), 1 / count) for sign in (1, -1))
     elif (taken := np.count_nonzero(policy.probs, axis=1).max()) <= count:
         for ranked in np.argsort(-policy.probs, axis=1, kind="stable")[:, :taken].T:
             yield ranked[policy.index], policy.probs[np.arange(len(ranked)), ranked][policy.index]

@@ -10,7 +10,7 @@ from reweigh.episodes.arrays import Bools, Floats, Groups, cross, factorize, rat
 from reweigh.episodes.contexts import Cells
 from reweigh.episodes.policies import target_table
 from reweigh.errors import InputError, NoEstimate
-from reweigh.learners.folds import FOLDS, folds, shuffled_episodes
+from reweigh.learners.folds import FOLDS, fold_by_episode
 from reweigh.values.base import Guess, ModelValue, Problem, Values
 from reweigh.values.chain import MOST_STORED, Chain, TooLarge
 from reweigh.values.tempering import tempered
@@ -21,13 +21,13 @@ _OPEN_HORIZON = 20
 
 
 class _Average:
-    """The target's average over each context's counted rows.
+    """The target's average over each context's rows, each `counted` with its weight.
 
     A pair's rows share the target's probability of it. The probability of pairs with no rows goes to the
     context's rows in equal parts, as if those actions did as well as the logger there.
     """
 
-    def __init__(self, table: Cells, policy: Floats, counted: Bools) -> None:
+    def __init__(self, table: Cells, policy: Floats, counted: Floats) -> None:
         self.table, self.counted = table, counted
         context = table.pair_context
         self.count = table.pairs.total(counted)
@@ -47,10 +47,10 @@ class _Average:
         pairs = self.table.pairs
         by_pair, by_context = self.means(pairs.total(outcome * self.counted))
         # Residuals from a mean of n rows are too small by √(1 − 1/n), and a lone row has none of its own.
-        visits = self.visits[self.table.pair_context.codes]
-        sample = np.where(self.count > 1, self.count, visits)
+        rows, context = pairs.total(self.counted > 0), self.table.pair_context
+        sample = np.where(rows > 1, rows, context.total(rows)[context.codes])
         own = self.own * np.sqrt(ratio(sample, sample - 1))
-        centre = own * np.where(self.count > 1, by_pair, by_context) + self.shared * by_context
+        centre = own * np.where(rows > 1, by_pair, by_context) + self.shared * by_context
         return np.asarray(((own + self.shared)[pairs.codes] * outcome - centre[pairs.codes]) * self.counted)
 
 
@@ -71,12 +71,12 @@ class TableModel:
         nodes = table.contexts.size
         self.each_step = layout.longest > 1 and not by_step and (horizon is not None or has_time_limit(log))
         self.steps = layout.longest * (1 if by_step or self.each_step else _OPEN_HORIZON)
-        counted = np.ones(layout.rows, bool) if counted is None else counted
-        self.rewards = _Average(table, policy, counted)
+        weight = log.row_weights(outcomes=True) * (True if counted is None else counted)
+        self.rewards = _Average(table, policy, weight)
         self.moves = self.rewards
         if self.each_step:
             self.moves = _Average(
-                table, policy, counted & ((layout.step < layout.longest - 1) | (not has_time_limit(log)))
+                table, policy, weight * ((layout.step < layout.longest - 1) | (not has_time_limit(log)))
             )
             if table.pairs.size * self.steps > MOST_STORED:
                 raise TooLarge(nodes, self.steps)
@@ -98,7 +98,7 @@ class TableModel:
             nodes + 1,
             problem.gamma,
         )
-        self.reward_totals = table.pairs.total(log.reward * counted)
+        self.reward_totals = table.pairs.total(log.reward * weight)
         reward = np.append(table.pair_context.total(self.rewards.row_share * self.reward_totals), 0.0)
         self.value = self.chain.values(reward, self.steps, each_step=self.each_step)
         self.next_value = self.value[1:] if self.each_step else self.value
@@ -107,7 +107,7 @@ class TableModel:
     def occupancy(self) -> Floats:
         """The target's discounted visits to each context."""
         starts = self.table.contexts.codes[self.problem.log.layout.starts]
-        start = np.bincount(starts, minlength=self.chain.nodes) / len(starts)
+        start = np.bincount(starts, self.problem.weights.frequencies, self.chain.nodes) / len(starts)
         return self.chain.occupancy(start, self.steps, each_step=self.each_step)
 
     def predict(self) -> Values:
@@ -135,10 +135,11 @@ class TableModel:
         for occupancy, value in zip(self.occupancy, self.next_value, strict=True):
             by_edge += occupancy[self.edge_start] * value[self.edge_end]
         later = self.problem.gamma * by_edge[self.edges.codes]
-        influence = (first - first.mean()) / len(first) + log.layout.total(
+        start = float(self.problem.weights.frequencies @ first) / len(first)
+        influence = self.problem.weights.frequencies * (first - start) / len(first) + log.layout.total(
             self.rewards.influence(reward) + self.moves.influence(later)
         )
-        return ModelValue(float(first.mean()), influence, self._unseen_variance(reward + later), self._guess())
+        return ModelValue(start, influence, self._unseen_variance(reward + later), self._guess())
 
     def unrepresented(self) -> tuple[Floats, Floats]:
         """Return the target's discounted visits to each pair, and to each context's unseen actions, at steps where no
@@ -172,7 +173,7 @@ def cross_fitted_table(problem: Problem, model: Callable[..., TableModel]) -> tu
     """Return each episode's Q and V from a model of the other folds."""
     log = problem.log
     q, v = np.zeros((2, log.layout.rows))
-    fold = log.layout.spread(folds(shuffled_episodes(log), FOLDS))
+    fold = log.layout.spread(fold_by_episode(log, FOLDS))
     for held_out in range(FOLDS if log.layout.episodes > 1 else 0):
         rows = fold == held_out
         predicted = model(counted=~rows).predict()

@@ -13,5 +13,5 @@ def tempered(problem: Problem, q: Floats, v: Floats) -> Floats:
     Either would add variance. Any β keeps a doubly robust estimate consistent.
     """
     advantage, outcome = q - v, problem.td_errors(v, v)
-    weighted = advantage * np.exp(2 * np.minimum(problem.weights.log_ratio(), np.log(5)))
+    weighted = problem.log.row_weights() * advantage * np.exp(2 * np.minimum(problem.weights.log_ratio(), np.log(5)))
     return np.asarray(v + np.clip(ratio(weighted @ outcome, weighted @ advantage), 0, 1) * advantage)

@@ -1,0 +1,67 @@
+"""A log as it bears on the value of a given number of steps."""
+
+import math
+from numbers import Real
+
+import numpy as np
+
+from reweigh.episodes.layout import Layout
+from reweigh.episodes.log import Log
+from reweigh.errors import InputError, NoEstimate
+
+# Steps from which on all rewards together count for less than this share are left out of an infinite horizon.
+NEGLIGIBLE = 1e-3
+# One run's windows are grouped into this many stretches, which are taken to be independent.
+_STRETCHES = 40
+
+
+def checked_horizon(horizon: object, gamma: float) -> None:
+    if horizon is None:
+        return
+    if not (isinstance(horizon, Real) and float(horizon) >= 1 and (horizon == math.inf or float(horizon).is_integer())):
+        raise InputError(f"horizon must be a whole number of at least 1, or inf, not {horizon!r}.")
+    if horizon == math.inf and gamma == 1:
+        raise InputError("An infinite horizon needs a discount. Give gamma below 1.")
+
+
+def within_horizon(log: Log, horizon: float | None, gamma: float) -> Log:
+    """Return the episodes' first steps. A log of one long run is cut into windows, which begin where the logger was."""
+    checked_horizon(horizon, gamma)
+    if horizon is None:
+        return log
+    steps = math.ceil(math.log(NEGLIGIBLE) / math.log(max(gamma, NEGLIGIBLE))) if horizon == math.inf else int(horizon)
+    layout, horizon = log.layout, horizon if horizon == math.inf else steps
+    if layout.episodes == 1 and layout.rows >= 2 * steps:
+        return _windows(log, steps).having(horizon=horizon)
+    if steps > layout.longest and gamma**layout.longest > NEGLIGIBLE and _cut_at_the_longest(log):
+        raise NoEstimate(
+            f"The log shows no episode beyond {layout.longest:,} steps, and they had not all ended by then. Use a "
+            f"horizon of at most {layout.longest:,}. If the rows are one run, give them all the same episode."
+        )
+    if steps >= layout.longest:
+        return log.having(horizon=horizon)
+    cut = layout.lengths > steps
+    first = log.select(slice(None), np.flatnonzero(layout.step < steps), np.minimum(layout.lengths, steps))
+    return first.having(
+        horizon=horizon,
+        truncated=cut if log.truncated is None else log.truncated | cut,
+        unobserved=None if log.unobserved is None else log.unobserved & ~cut,
+    )
+
+
+def _cut_at_the_longest(log: Log) -> bool:
+    longest = log.layout.lengths == log.layout.longest
+    return log.layout.rectangular if log.truncated is None else bool(log.truncated[longest].any())
+
+
+def _windows(log: Log, steps: int) -> Log:
+    count = log.layout.rows // steps
+    layout = Layout(np.full(count, steps))
+    windows = log.select(np.zeros(count, int), slice(layout.rows), layout.lengths)
+    return windows.having(
+        truncated=np.ones(count, bool),
+        unobserved=None,
+        moved_from=None,
+        clusters=np.arange(count) * min(_STRETCHES, count) // count,
+        reading=f"{log.reading} The run is cut into windows, so the value is from the logger's own states.",
+    )

@@ -1,0 +1,45 @@
+"""The actions that were on offer in each row."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from reweigh.episodes.columns import Column
+from reweigh.episodes.likelihoods import Likelihoods
+from reweigh.episodes.policies import ActionTable, Target
+from reweigh.tables import limits, numerals
+from reweigh.tables.sheet import Field
+
+
+def restricted(
+    offers: Mapping[int, Field], action: Column, cells: Field, targets: list[Target]
+) -> tuple[list[Column], list[Target]]:
+    """Return the offers that vary, as part of the state, and the targets choosing among what is on offer.
+
+    `offers` is by the action's code. An action without a column is always on offer.
+    """
+    assert action.labels is not None
+    rows = np.arange(len(action.values))
+    limits.TARGET_CELLS.check(len(rows) * len(action.labels), cells.origin.name)
+    offered = np.ones((len(rows), len(action.labels)), bool)
+    for code, column in offers.items():
+        offered[:, code] = numerals.flags(column)
+    cells.refuse(~offered[rows, action.values], "was taken, yet is marked as not available. Correct one of the two.")
+
+    def among_offered(target: Target) -> Target:
+        if not isinstance(table := target.distribution, ActionTable):
+            return target
+        probs = table.probs[table.index] * offered
+        totals = probs.sum(axis=1, keepdims=True)
+        if not totals.all():
+            problem = f"none of the actions that the target '{target.name}' takes is available."
+            raise cells.error(int(totals.argmin()), f"{problem} Give it another for such rows, as a rule can.")
+        probs /= totals
+        own = Likelihoods(probs[rows, action.values], plain=True)
+        return replace(target, likelihoods=own, distribution=ActionTable(probs, rows))
+
+    varying = {code: column for code, column in offers.items() if not offered[:, code].all()}
+    both = np.array([False, True])
+    state = [Column(column.name, offered[:, code].astype(np.int8), both) for code, column in varying.items()]
+    return state, list(map(among_offered, targets)) if varying else targets

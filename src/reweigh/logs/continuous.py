@@ -1,0 +1,50 @@
+"""Targets with continuous actions: Gaussian or fixed, and clipped where the logged actions are."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from reweigh.episodes.arrays import Floats
+from reweigh.episodes.columns import Column
+from reweigh.episodes.likelihoods import Likelihoods
+from reweigh.episodes.policies import Normal, Target
+from reweigh.logs.policies import Fixed, Policy, checked_target
+from reweigh.tables import numerals
+
+# An extreme value is a bound if it has this many rows more than three times those of each neighbouring value.
+_PILE, _NEIGHBOURS = 5, 3
+
+
+def continuous_targets(policies: Mapping[str, Policy], action: Sequence[Column]) -> list[Target]:
+    matrix, targets = np.array([column.values for column in action]).T, []
+    bounds = np.array([(_bound(column.values, -1), _bound(column.values, 1)) for column in action]).T
+    for name, policy in policies.items():
+        normal, full = (
+            _kernel(policy.distribution, matrix) if isinstance(policy.distribution, Fixed) else policy.distribution,
+            None,
+        )
+        if isinstance(normal, Normal):
+            normal = replace(normal, bounds=bounds) if np.isfinite(bounds).any() else normal
+            with np.errstate(over="ignore"):
+                full = Target(name, Likelihoods(normal.logprob(matrix)), normal)
+        targets.append(checked_target(name, policy, full, discrete=False))
+    return targets
+
+
+def _bound(values: Floats, side: int) -> float:
+    """Return the value at which the actions pile up on this side, or infinity."""
+    extreme = values.max() if side > 0 else values.min()
+    if (pile := np.count_nonzero(values == extreme)) >= _PILE:
+        counts = np.unique(-side * values, return_counts=True)[1]
+        if len(counts) > 4 * _NEIGHBOURS and pile >= _PILE + 3 * counts[1 : _NEIGHBOURS + 1].max():
+            return float(extreme)
+    return side * np.inf
+
+
+def _kernel(fixed: Fixed, logged: Floats) -> Normal:
+    """No logged action equals a given one, so those nearby are weighted by a kernel of Scott's width."""
+    mean = np.column_stack([numerals.floats(part) for part in fixed.parts])[fixed.index]
+    spread = np.minimum((logged - mean).std(axis=0), logged.std(axis=0))
+    width = np.maximum(spread, 1e-6 * logged.std(axis=0) + 1e-12) * len(logged) ** (-1 / (4 + logged.shape[1]))
+    return Normal(mean, np.broadcast_to(width, mean.shape), point=True)

@@ -1,0 +1,24 @@
+"""The column names of D4RL and RLlib, which need no mapping."""
+
+from collections.abc import Sequence
+
+_NAMES = {
+    "episode": ("eps_id",),
+    "state": ("observations", "obs"),
+    "action": ("actions",),
+    "reward": ("rewards",),
+    "terminated": ("terminals", "terminateds", "dones"),
+    "truncated": ("timeouts", "truncateds"),
+    "behavior_logprob": ("infos_action_log_probs", "action_logp"),
+    "behavior_prob": ("action_prob",),
+}
+
+
+def library_columns(headers: Sequence[str]) -> dict[str, list[str]]:
+    """Return our name -> theirs, if the state, the actions and the rewards all bear their names."""
+    found = {role: [name for name in names if name in headers][:1] for role, names in _NAMES.items()}
+    if not (found["state"] and found["action"] and found["reward"]):
+        return {}
+    # RLlib's plain probabilities repeat its logarithms, with less precision.
+    found["behavior_prob"] = [] if found["behavior_logprob"] else found["behavior_prob"]
+    return {role: names for role, names in found.items() if names and role not in headers}

@@ -1,0 +1,104 @@
+"""Reading the columns that a log and its targets need."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from reweigh.episodes.columns import Column
+from reweigh.errors import InputError
+from reweigh.logs import labels, sampling
+from reweigh.logs.headers import AVAILABLE, ROLES, VECTORS, Headers, assign_roles
+from reweigh.logs.layouts import library_columns
+from reweigh.logs.target_columns import require_target
+from reweigh.tables import limits
+from reweigh.tables.episode_rows import SOURCE_ROW, by_step
+from reweigh.tables.sheet import Field, Sheet, quoted
+from reweigh.target_kinds import prefixed
+
+_AFTER_ACTING = ("action", "reward", "terminated", "truncated")
+
+
+@dataclass
+class Loaded:
+    """`fields` holds each role's columns, and under a target's own text those that it reads.
+
+    `lone_state` says that one column stands for the whole state. `people` may name a person, each with its key.
+    """
+
+    sheet: Sheet
+    headers: Headers
+    fields: dict[str, list[Field]]
+    lone_state: bool
+    people: list[tuple[str, Field]]
+
+    def offers(self, action: Column) -> dict[int, Field]:
+        """Return the column that says whether an action was available, by that action's code."""
+        own = {hit[1]: at for at in self.headers.free() if (hit := AVAILABLE.fullmatch(self.headers.names[at]))}
+        named = {hit[1]: role for role in self.fields if (hit := AVAILABLE.fullmatch(role))}
+        found: dict[int, Field] = {}
+        for name in own | named if action.labels is not None else ():
+            code = int(labels.find(labels.from_names([name]), labels.labels_of(action))[0])
+            if code >= 0 and name in named:
+                found[code] = self.fields[named[name]][0]
+            elif code >= 0:
+                found[code] = self.sheet.load({own[name]}, seen={own[name]})[own[name]][0]
+                self.headers.taken.add(own[name])
+        return found
+
+
+def load(sheet: Sheet, mapping: Mapping[str, Sequence[str]], targets: Sequence[object]) -> Loaded:
+    mapping = {**library_columns(sheet.headers), **sheet.column, **mapping}
+    headers = Headers(sheet)
+    read = {str(form): _read_by(form, headers) for form in targets if prefixed(form)[0]}
+    acted_on = {at for form, found in read.items() if prefixed(form)[0] == "rule" for at in found}
+    headers.taken.update(at for found in read.values() for at in found if at not in acted_on)
+    own_target = any(form is None for form in targets)
+    roles = assign_roles(headers, mapping, targets=own_target)
+    if own_target:
+        require_target(headers, roles)
+    if late := acted_on & {at for role in _AFTER_ACTING for at in roles.get(role, ())}:
+        raise InputError(
+            f"A rule reads {quoted(headers.names[min(late)])}, which is not known before acting. Remove it."
+        )
+    headers.taken.update(acted_on)
+    limits.STATE_COLUMNS.check(len(roles.get("state", ())), sheet.origin.name)
+
+    sheet = by_step(sheet, roles["reward"][0])
+    if sheet.headers[-1] == SOURCE_ROW and "episode" not in roles:
+        roles["episode"] = [len(sheet.headers) - 1]
+    people = [] if "cluster" in roles or "cluster" in mapping else sampling.person_columns(headers)
+    seen = {*roles.get("state", ()), *acted_on}
+    strict = {
+        at for role, found in (roles | read).items() if role not in ("state", "reward") for at in found
+    } - acted_on
+    loaded = sheet.load(
+        {*seen, *strict, *roles["reward"], *people},
+        may_be_blank={*seen, *roles["reward"], *people} - strict,
+        seen=seen | {at for role, found in roles.items() if AVAILABLE.fullmatch(role) for at in found},
+    )
+    fields = {role: [part for at in found for part in loaded[at]] for role, found in (roles | read).items()}
+    for role in roles:
+        if not fields[role] or (len(fields[role]) > 1 and role not in VECTORS):
+            name = headers.names[roles[role][0]]
+            raise sheet.origin.error(f"column '{name}' holds {len(fields[role])} values a row. Give {role} one.")
+    state = fields.get("state", [])
+    lone = len(state) == 1 and not state[0].nested and headers.keys[roles["state"][0]] != "state0"
+    return Loaded(sheet, headers, fields, lone, [(headers.keys[at], loaded[at][0]) for at in people])
+
+
+def _read_by(form: object, headers: Headers) -> list[int]:
+    kind, rest = prefixed(form)
+    names = [rest] * (kind in ("column", "probability", "action"))
+    if kind == "action" and not headers.named(rest):
+        names = rest.split(",")
+    if kind == "rule":
+        from reweigh.logs.rules import rule_columns
+
+        names = rule_columns(rest)
+    for name in names:
+        if not headers.named(name):
+            raise headers.missing(name, "Correct the rule." if kind == "rule" else f"Correct it: --target {kind}:{{}}.")
+    return [headers.named(name)[0] for name in names]
+
+
+def expected_names(mapping: Mapping[str, Sequence[str]]) -> list[str]:
+    return [*ROLES, *(name for names in mapping.values() for name in names)]

@@ -1,0 +1,55 @@
+"""How the episodes were sampled: in clusters, and with weights."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from reweigh.episodes.arrays import Bools, Floats, Ints, factorize
+from reweigh.logs import blanks, ordering
+from reweigh.logs.headers import Headers
+from reweigh.tables import numerals
+from reweigh.tables.sheet import Field
+
+_PERSON = re.compile(
+    r"(user|patient|subject|customer|person|client|member|participant|visitor|student|player|account|household)"
+    r"(id|uid|uuid|no|nr|num|number|key|hash|code)?"
+)
+# A bare `customer` with this few values says what kind of person, and not which.
+_FEW_KINDS = 12
+
+
+def person_columns(headers: Headers) -> list[int]:
+    return [at for at in headers.free() if _PERSON.fullmatch(headers.keys[at])]
+
+
+def stated_clusters(column: Field, order: ordering.Order) -> Ints:
+    codes = ordering.numbered_labels(column).codes
+    column.refuse(_varies(codes, order), "differs from its episode's first row. Give an episode one cluster.")
+    return codes[order.firsts]
+
+
+def found_clusters(candidates: Sequence[tuple[str, Field]], order: ordering.Order) -> tuple[str, Ints] | None:
+    """Return the coarsest of the columns that name a person who has several episodes. A blank is a person apart."""
+    found = []
+    for key, column in candidates:
+        column = blanks.present(column)
+        blank = np.zeros(len(column), bool) if column.blank is None else column.blank
+        codes = order.layout.rows + order.episode_by_row()
+        codes[~blank] = ordering.numbered_labels(column).codes if len(column) else 0
+        people = factorize(codes[order.firsts])
+        bare = (hit := _PERSON.fullmatch(key)) and not hit[2]
+        if (_FEW_KINDS if bare else 1) < people.size < order.layout.episodes and not _varies(codes, order).any():
+            found.append((people.size, column.name, people.codes))
+    return min(found, key=lambda each: each[:2])[1:] if found else None
+
+
+def sample_weights(column: Field, order: ordering.Order) -> Floats:
+    weights = numerals.floats(column)
+    column.refuse(weights <= 0, "is not above 0. Remove the episodes that stand for none.")
+    column.refuse(_varies(weights, order), "differs from its episode's first row. Give an episode one weight.")
+    return weights[order.firsts]
+
+
+def _varies(by_row: Ints | Floats, order: ordering.Order) -> Bools:
+    return np.asarray(by_row != by_row[order.firsts][order.episode_by_row()])

@@ -1,0 +1,100 @@
+"""From each form of target to its policy, and to what it makes of the logged actions."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from reweigh.episodes.columns import Column
+from reweigh.episodes.policies import Normal, Target
+from reweigh.errors import InputError
+from reweigh.logs import features, labels, probabilities
+from reweigh.logs.blanks import Observed
+from reweigh.logs.continuous import continuous_targets
+from reweigh.logs.policies import Choices, Fixed, Policy, discrete_targets, fixed_actions
+from reweigh.logs.target_columns import from_columns
+from reweigh.logs.target_table import from_table
+from reweigh.plugins import load
+from reweigh.tables import numerals
+from reweigh.tables.arrow import to_arrow
+from reweigh.tables.sheet import Field
+from reweigh.tables.sources import is_table
+from reweigh.target_kinds import prefixed
+
+Fields = Mapping[str, list[Field]]
+
+
+def policy_of(name: str, form: object, fields: Fields, state: Sequence[Observed]) -> Policy:
+    (kind, rest), action, source = prefixed(form), fields["action"], f"target '{name}'"
+    if form is None:
+        return from_columns(fields)
+    if kind == "always":
+        parts = [to_arrow([part]) for part in (rest.split(",") if len(action) > 1 else [rest])]
+        return Policy(source, fixed_actions(source, parts, action, np.zeros(len(action[0]), np.int64)))
+    if kind == "action":
+        return Policy(source, Fixed.of_columns(fields[str(form)], action), read=())
+    if kind == "rule":
+        from reweigh.logs.rules import rule_values
+
+        read = features.read_state(fields[str(form)], lone=False)
+        actions = fixed_actions(source, [rule_values(rest, read, len(action[0]))], action, np.arange(len(action[0])))
+        return Policy(source, actions, read=tuple(column for each in read for column in each.columns()))
+    if kind in ("column", "probability"):
+        if kind == "column":
+            _refuse_ambiguous(rest, fields[str(form)][0], action)
+        return Policy(name, None, {"target_prob": fields[str(form)][0]})
+    if kind != "function" and is_table(form):
+        return from_table(form, name, state, fields.get("state", ()), action)
+    from reweigh.logs.target_model import from_model  # imports pandas
+
+    return from_model(load(rest) if kind else form, name, state, action)
+
+
+def _refuse_ambiguous(name: str, column: Field, action: Sequence[Field]) -> None:
+    def only_actions(rows: int) -> bool:
+        given, logged = (
+            labels.labelled(each.take(np.arange(count))) for each, count in ((column, rows), (action[0], len(column)))
+        )
+        return bool((labels.find(labels.labels_of(given), labels.labels_of(logged)) >= 0).all())
+
+    if len(action) == 1 and only_actions(min(numerals.SAMPLE, len(column))) and only_actions(len(column)):
+        raise InputError(
+            f"column:{name} is ambiguous, since each of its values is also an action. If it holds the action to take, "
+            f"use action:{name}. If it holds the logged action's probability, use probability:{name}."
+        )
+
+
+def actions_and_targets(
+    fields: Fields, policies: Mapping[str, Policy], continuous: bool | None
+) -> tuple[tuple[Column, ...], list[Target]]:
+    parts = fields["action"]
+    declared = {type(policy.distribution): policy.source for policy in policies.values()}
+    if Normal in declared and Choices in declared:
+        raise InputError(
+            f"The action is continuous according to {declared[Normal]}, and discrete according to "
+            f"{declared[Choices]}. Evaluate them separately."
+        )
+    if Normal in declared or Choices in declared:
+        continuous = Normal in declared
+    if continuous is None and (numbers := features.action_numbers(parts)) is not None:
+        parts = [replace(part, cells=values) for part, values in zip(parts, numbers, strict=True)]
+        fixed = (policy.distribution for policy in policies.values() if isinstance(policy.distribution, Fixed))
+        numbers += [values for each in fixed for values in features.action_numbers(each.parts) or ()]
+        fractional = [values for values in numbers if numerals.has_fractions(values) and len(values) > 1]
+        continuous = bool(fractional) and (
+            any(map(features.hardly_repeats, fractional)) or _densities(fields, policies)
+        )
+    if continuous:
+        action = tuple(Column(part.name, numerals.floats(part)) for part in parts)
+        return action, continuous_targets(policies, action)
+    label, targets = discrete_targets(policies, labels.combined(parts), parts[0])
+    return (label,), targets
+
+
+def _densities(fields: Fields, policies: Mapping[str, Policy]) -> bool:
+    """Whether some logged action's probability is above 1."""
+    given = [(role, fields[role][0]) for role in ("behavior_prob", "behavior_logprob") if role in fields]
+    given += [each for policy in policies.values() for each in policy.logged.items()]
+    return any(
+        numerals.unchecked(column).max() > role.endswith("_prob") + probabilities.NOISE for role, column in given
+    )

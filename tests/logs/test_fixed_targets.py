@@ -62,6 +62,11 @@ def test_refused(form, message):
         read_log(LOG, target=form)
 
 
+def test_a_rule_finds_a_header_however_it_is_spelt():
+    log = read_log(LOG.rename(columns={"advice": "Next Advice"}), target="rule:next_advice * NEXT_ADVICE")
+    assert np.exp(log.targets[0].logprob).tolist() == [1, 1, 0, 0]
+
+
 def test_a_rule_touches_no_file(tmp_path):
     (tmp_path / "secret.csv").write_text("a\n1\n")
     for rule in (f"(from '{tmp_path}/secret.csv')", f"1; copy (select 1) to '{tmp_path}/out.csv'"):

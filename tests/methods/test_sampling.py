@@ -104,6 +104,7 @@ def test_an_infinite_horizon_from_one_run():
     frame = pd.DataFrame({"episode": 0, "action": action, "reward": action, "target_prob_0": 0.3, "target_prob_1": 0.7})
     result = reweigh.evaluate(frame, gamma=0.8, horizon=np.inf)
     assert result.value == pytest.approx(0.7 / (1 - 0.8), rel=2e-3)
+    assert reweigh.evaluate(frame.drop(columns="episode"), gamma=0.8, horizon=np.inf).value == result.value
     assert json.loads(json.dumps(result.to_dict(), allow_nan=False))["horizon"] == "inf"
     with pytest.raises(reweigh.InputError, match="needs a discount"):
         reweigh.evaluate(frame, horizon=np.inf)

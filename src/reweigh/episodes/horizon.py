@@ -25,18 +25,22 @@ def checked_horizon(horizon: object, gamma: float) -> None:
 
 
 def within_horizon(log: Log, horizon: float | None, gamma: float) -> Log:
-    """Return the episodes' first steps. A log of one long run is cut into windows, which begin where the logger was."""
+    """Return the episodes' first steps. One long run, or rows without episodes, are cut into windows."""
     checked_horizon(horizon, gamma)
     if horizon is None:
         return log
     steps = math.ceil(math.log(NEGLIGIBLE) / math.log(max(gamma, NEGLIGIBLE))) if horizon == math.inf else int(horizon)
     layout, horizon = log.layout, horizon if horizon == math.inf else steps
-    if layout.episodes == 1 and layout.rows >= 2 * steps:
+    unmarked = layout.longest == 1 < steps and all(
+        each is None for each in (log.truncated, log.clusters, log.sample_weights, log.unobserved)
+    )
+    if (layout.episodes == 1 or unmarked) and layout.rows >= 2 * steps:
+        log = log.take(np.argsort(log.places)) if unmarked else log
         return _windows(log, steps).having(horizon=horizon)
     if steps > layout.longest and gamma**layout.longest > NEGLIGIBLE and _cut_at_the_longest(log):
         raise NoEstimate(
             f"The log shows no episode beyond {layout.longest:,} steps, and they had not all ended by then. Use a "
-            f"horizon of at most {layout.longest:,}. If the rows are one run, give them all the same episode."
+            f"horizon of at most {layout.longest:,}."
         )
     if steps >= layout.longest:
         return log.having(horizon=horizon)

@@ -42,7 +42,8 @@ def rule_columns(rule: str) -> list[str]:
         }
         if called and (changing := called & {name for (name,) in database.execute(_CHANGING).fetchall()}):
             raise _error(rule, f"{min(changing)} depends on more than the row")
-    return list(dict.fromkeys(".".join(node["column_names"]) for node in nodes if node["class"] == "COLUMN_REF"))
+    names = (".".join(node["column_names"]) for node in nodes if node["class"] == "COLUMN_REF")
+    return list({name.lower(): name for name in names}.values())
 
 
 def _nodes(tree: object) -> Iterator[dict[str, Any]]:
@@ -53,8 +54,10 @@ def _nodes(tree: object) -> Iterator[dict[str, Any]]:
 
 
 def rule_values(rule: str, columns: Sequence[Observed], rows: int) -> Cells:
-    """Return the value of a rule that `rule_columns` accepted, on each row."""
-    frame = frame_of(columns, np.arange(rows)).assign(**{" ": 0})
+    """Return the value of a rule on each row, given the columns that `rule_columns` names."""
+    frame, names = frame_of(columns, np.arange(rows)), rule_columns(rule)
+    # The rule may spell a header in its own way, and a frame needs at least one column.
+    frame = (frame.set_axis(names, axis=1) if len(names) == len(columns) else frame).assign(**{" ": 0})
     try:
         with duckdb.connect(config=dict(_CLOSED)) as database:
             values = database.from_df(frame).project(duckdb.SQLExpression(rule)).to_arrow_table().column(0)

@@ -64,7 +64,7 @@ def main() -> None:
     parser.add_argument("sections", nargs="*")
     options = parser.parse_args()
     sections = {"authors": studies.against_the_authors, "robots": robots, "start-up": start_up, "wide": wide.measure}
-    sections |= {"studies": studies.whole_studies, "kills": kills.measure}
+    sections |= {"auto": wide.measure_auto, "studies": studies.whole_studies, "kills": kills.measure}
     if options.scope_rl:
         sections["scope-rl"] = partial(against_scope_rl, options.scope_rl)
     if unknown := set(options.sections) - set(sections):

@@ -32,11 +32,10 @@ CASES = [
     ("features", "parquet", f"{NAMED} logistic --history 10", 1e6),
     *(("continuous", "parquet", f"{NAMED} {name}", 1e7) for name in ("gaussian --degree 2", "mlp")),
     ("continuous", "parquet", "--estimator wdr --behavior gaussian --value-model trees", 1e6),
-    *((shape, "parquet", "", 1e7) for shape in ("tabular", "features", "continuous", "many states", "unequal")),
-    ("1,000 actions", "parquet", "", 1e7),
     ("1,000 actions", "parquet", f"{NAMED} logistic", 1e6),
-    ("200 features", "parquet", "", 1e6),
 ]
+SHAPES = ("tabular", "features", "continuous", "many states", "unequal", "1,000 actions", "200 features")
+AUTO_CASES = [(shape, "parquet", "", 1e6) for shape in SHAPES]
 
 
 def make_log(shape: str, rows: int) -> pd.DataFrame:
@@ -86,17 +85,23 @@ def shell(folder: Path, shape: str, kind: str, arguments: str, rows: int) -> str
     return f"{usage.cpu:.1f} s, {usage.megabytes:,.0f} MB" + " (declines)" * usage.output.startswith("reweigh: no")
 
 
-def rows_of_table(sizes: Sequence[int] = SIZES, word: str = "") -> Iterator[list[str]]:
+def rows_of_table(
+    sizes: Sequence[int] = SIZES, word: str = "", cases: Sequence[tuple[str, str, str, float]] = (*CASES, *AUTO_CASES)
+) -> Iterator[list[str]]:
     yield ["Log", "Arguments", *(f"{size:,} rows" for size in sizes)]
     with tempfile.TemporaryDirectory() as folder:
-        for shape, kind, arguments, most in CASES:
+        for shape, kind, arguments, most in cases:
             name = [f"{shape}, {kind}", f"`{arguments.replace(NAMED, '--behavior')}`" if arguments else "none (`auto`)"]
             if word in " ".join(name):
                 yield name + [shell(Path(folder), shape, kind, arguments, n) if n <= most else "" for n in sizes]
 
 
 def measure() -> Table:
-    return list(rows_of_table())
+    return list(rows_of_table(cases=CASES))
+
+
+def measure_auto() -> Table:
+    return list(rows_of_table((10_000, 1_000_000), cases=AUTO_CASES))
 
 
 if __name__ == "__main__":

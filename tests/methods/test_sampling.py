@@ -113,3 +113,34 @@ def test_an_infinite_horizon_from_one_run():
 def test_a_horizon_beyond_episodes_that_were_cut_gets_no_estimate():
     with pytest.raises(reweigh.NoEstimate, match="beyond 3 steps"):
         reweigh.evaluate(cohort(0)[0], horizon=5)
+
+
+def test_censoring_is_learnt_from_what_the_target_acts_on():
+    rng = np.random.default_rng(0)
+    risk, action = rng.integers(2, size=(2, 5000))
+    reward = np.where(rng.random(5000) < 0.7 * risk, np.nan, 2.0 * risk)
+    frame = pd.DataFrame({"risk": risk, "action": action, "reward": reward})
+    assert reweigh.evaluate(frame, "wis", "counts", target="rule:risk").value == pytest.approx(1, abs=0.08)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_any_small_mixture_gets_an_ordered_interval_or_a_reason(seed):
+    rng = np.random.default_rng(seed)
+    frame = random_frame(seed, episodes=int(rng.choice([2, 3, 7, 30])), longest=int(rng.choice([1, 3])))
+    episode, rows = frame["episode"], len(frame)
+    last = episode != episode.shift(-1)
+    extras = {
+        "cluster": episode % rng.integers(1, 6),
+        "sample_weight": rng.lognormal(0, 1, 30)[episode],
+        "truncated": last & (rng.random(rows) < 0.5),
+        "reward": frame["reward"].where((last & (rng.random(rows) < 0.7)) | (frame.index == rows - 1)),
+        "state": frame["state"].where(rng.random(rows) < 0.7) + rng.choice([0, 1]) * rng.random(rows),
+    }
+    frame = frame.drop(columns="behavior_prob").assign(**{k: x for k, x in extras.items() if rng.random() < 0.6})
+    for method in ("auto", "auto"), ("wdr", "logistic"), ("dm", "counts"), ("mis", "counts"):
+        try:
+            result = reweigh.evaluate(frame, *method, target=f"always:{frame['action'][0]}")
+        except reweigh.NoEstimate as reason:
+            assert str(reason).endswith(".")
+        else:
+            assert np.isfinite(result.value) and (result.lower is None or result.lower <= result.value <= result.upper)

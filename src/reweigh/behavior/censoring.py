@@ -9,8 +9,8 @@ from reweigh.learners.folds import Folds
 from reweigh.learners.inputs import Inputs, history_inputs, quantities, readings, state_inputs
 
 
-def with_observation(log: Log) -> Log:
-    """Return the log with each row's weight for censoring, from stacks on all that was known by then."""
+def observation(log: Log) -> Floats:
+    """Return each row's weight for censoring, from stacks on all that was known by then."""
     layout, cut = log.layout, log.cut_early
     known = state_inputs(log) + readings(layout.rows, log.action) + history_inputs(log, layout.longest > 1)
     last = np.zeros(layout.rows, bool)
@@ -21,7 +21,7 @@ def with_observation(log: Log) -> Log:
     weights = _staying(log, known + rewarded, ~last | leaves, leaves)
     if log.unobserved is not None:
         weights = weights * _staying(log, known, last & ~leaves, last & layout.spread(log.unobserved))
-    return log.having(observation=weights)
+    return weights
 
 
 def _staying(log: Log, inputs: Inputs, at_risk: Bools, lost: Bools) -> Floats:

@@ -13,7 +13,7 @@ from reweigh.episodes.arrays import Floats
 from reweigh.episodes.contexts import singleton_share
 from reweigh.episodes.likelihoods import Likelihoods
 from reweigh.episodes.log import Log
-from reweigh.episodes.policies import Normal
+from reweigh.episodes.policies import Normal, Target
 from reweigh.episodes.resampling import for_target, in_standard_order
 from reweigh.errors import InputError, NoEstimate
 from reweigh.estimators.base import Estimate, Estimator, Sample, Transitions
@@ -58,16 +58,11 @@ class Recipe:
         self.value_model: ValueModel | None = _loaded("value_model", plan.value_model)
 
     def prepared(self, log: Log) -> Log:
-        """Return the log in its standard order and weighted for censoring, or refuse its kind of action."""
+        """Return the log in its standard order, or refuse its kind of action."""
         if refusal := self.plan.refusals[log.discrete]:
             raise InputError(refusal)
-        censored = log.frequencies is None and bool(log.censored.any())
-        log = in_standard_order(log, rows=(self.plan.draws_rows or censored) and log.frequencies is None)
-        if not censored:
-            return log
-        from reweigh.behavior.censoring import with_observation
-
-        return with_observation(log)
+        drawn = self.plan.draws_rows or log.unobserved is not None
+        return in_standard_order(log, rows=drawn and log.frequencies is None)
 
     def outcomes(
         self, log: Log, *, interval: bool, stored: Callable[[Log], Propensities] | None = None
@@ -80,24 +75,27 @@ class Recipe:
         fits: dict[object, Propensities | None] = {}
         for index in self.progress(range(len(log.targets)), "Estimating"):
             target = log.targets[index]
-            by_table = bool(target.depends_on) and self.plan.fitted and isinstance(self.make(), Tabular)
-            own = for_target(log, target, measurements=not by_table)
+            own = self._own_log(log, target)
             # A named model sees only the states and actions, so targets that leave those alike share its fit.
-            key = (
-                index
-                if self.plan.may_decline or target.depends_on
-                else own.discrete and tuple(own.action_labels.tolist())
-            )
+            alike = tuple(own.action_labels.tolist()) if own.discrete else ()
+            key = index if self.plan.may_decline or target.depends_on else alike
             try:
                 if key not in fits:
-                    fits[key] = (
-                        stored(own)
-                        if stored and _is_plain(own) and not self._memorises(own)
-                        else self.propensities(own)
-                    )
-                yield log.targets[index].name, self._outcome(self.sample(own, fits[key]), interval)
+                    serves = stored is not None and _is_plain(own) and not self._memorises(own)
+                    fits[key] = stored(own) if stored and serves else self.propensities(own)
+                yield target.name, self._outcome(self.sample(own, fits[key]), interval)
             except NoEstimate as reason:
-                yield log.targets[index].name, reason
+                yield target.name, reason
+
+    def _own_log(self, log: Log, target: Target) -> Log:
+        """Return the log with this target alone, and weighted for censoring on all that the target acts on."""
+        by_table = bool(target.depends_on) and self.plan.fitted and isinstance(self.make(), Tabular)
+        own = for_target(log, target, measurements=not by_table)
+        if log.frequencies is not None or not log.censored.any():
+            return own
+        from reweigh.behavior.censoring import observation
+
+        return own.having(observation=observation(for_target(log, target)))
 
     def _memorises(self, log: Log) -> bool:
         """Whether the behavior model could learn this log's rows by heart. None can where each has many equals."""

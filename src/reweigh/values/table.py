@@ -123,7 +123,7 @@ class TableModel:
         q, v = q[pairs.codes, step], self.value[step, contexts.codes]
         unknown = np.flatnonzero((self.rewards.visits == 0)[contexts.codes])
         if len(unknown):
-            typical = self.value[:, :-1] @ self.rewards.visits / self.rewards.visits.sum()
+            typical = ratio(self.value[:, :-1] @ self.rewards.visits, self.rewards.visits.sum())
             q[unknown] = v[unknown] = typical[self.problem.log.layout.step[unknown] if self.each_step else 0]
         return Values(q, v)
 

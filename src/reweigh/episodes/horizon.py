@@ -29,7 +29,7 @@ def within_horizon(log: Log, horizon: float | None, gamma: float) -> Log:
     checked_horizon(horizon, gamma)
     if horizon is None:
         return log
-    steps = math.ceil(math.log(NEGLIGIBLE) / math.log(max(gamma, NEGLIGIBLE))) if horizon == math.inf else int(horizon)
+    steps = _steps(horizon, gamma)
     layout, horizon = log.layout, horizon if horizon == math.inf else steps
     unmarked = layout.longest == 1 < steps and all(
         each is None for each in (log.truncated, log.clusters, log.sample_weights, log.unobserved)
@@ -37,11 +37,6 @@ def within_horizon(log: Log, horizon: float | None, gamma: float) -> Log:
     if (layout.episodes == 1 or unmarked) and layout.rows >= 2 * steps:
         log = log.take(np.argsort(log.places)) if unmarked else log
         return _windows(log, steps).having(horizon=horizon)
-    if steps > layout.longest and gamma**layout.longest > NEGLIGIBLE and _cut_at_the_longest(log):
-        raise NoEstimate(
-            f"The log shows no episode beyond {layout.longest:,} steps, and they had not all ended by then. Use a "
-            f"horizon of at most {layout.longest:,}."
-        )
     if steps >= layout.longest:
         return log.having(horizon=horizon)
     cut = layout.lengths > steps
@@ -51,6 +46,30 @@ def within_horizon(log: Log, horizon: float | None, gamma: float) -> Log:
         truncated=cut if log.truncated is None else log.truncated | cut,
         unobserved=None if log.unobserved is None else log.unobserved & ~cut,
     )
+
+
+def _steps(horizon: float, gamma: float) -> int:
+    return math.ceil(math.log(NEGLIGIBLE) / math.log(max(gamma, NEGLIGIBLE))) if horizon == math.inf else int(horizon)
+
+
+def steps_valued(log: Log, gamma: float) -> int:
+    """Return the number of steps that a model must run: the horizon's, or as many as the discount leaves any weight."""
+    steps = _steps(log.horizon or log.layout.longest, gamma)
+    return steps if gamma == 1 else min(steps, 3 * _steps(math.inf, gamma))
+
+
+def outruns(log: Log, gamma: float) -> bool:
+    """Return whether the horizon lies beyond episodes that were cut, so that only a model can reach it."""
+    longest = log.layout.longest
+    return steps_valued(log, gamma) > longest and gamma**longest > NEGLIGIBLE and _cut_at_the_longest(log)
+
+
+def require_reached(log: Log, gamma: float) -> None:
+    if outruns(log, gamma):
+        raise NoEstimate(
+            f"The log shows no episode beyond {log.layout.longest:,} steps, and they had not all ended by then. Use a "
+            f"horizon of at most {log.layout.longest:,}, or the estimator 'model' if the state is Markov."
+        )
 
 
 def _cut_at_the_longest(log: Log) -> bool:

@@ -1,5 +1,6 @@
 """A target policy, as it acts in the logged states."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -9,9 +10,25 @@ from reweigh.episodes.arrays import Floats, Ints, Rows, read_only
 from reweigh.episodes.columns import Column
 from reweigh.episodes.contexts import Cells
 from reweigh.episodes.likelihoods import Likelihoods
+from reweigh.errors import NoEstimate
 
 # How far rounded probabilities may sum above 1, and below 1 where no action is missing.
 _ROUNDING_EXCESS, _ROUNDING_LACK = 0.05, 0.02
+# An extreme value is a bound if it has this many rows more than three times those of each neighbouring value.
+_PILE, _NEIGHBOURS = 5, 3
+
+# Given states and the log's action columns, it draws a row for each state: an action's code, or its numbers.
+Act = Callable[[Sequence[Column], Sequence[Column], np.random.Generator], Floats]
+
+
+def piled_bound(values: Floats, side: int) -> float:
+    """Return the value at which the values pile up on this side, or infinity."""
+    extreme = values.max() if side > 0 else values.min()
+    if (pile := np.count_nonzero(values == extreme)) >= _PILE:
+        counts = np.unique(-side * values, return_counts=True)[1]
+        if len(counts) > 4 * _NEIGHBOURS and pile >= _PILE + 3 * counts[1 : _NEIGHBOURS + 1].max():
+            return float(extreme)
+    return side * np.inf
 
 
 def gaussian_logprob(action: Floats, mean: Floats, std: Floats) -> Floats:
@@ -91,17 +108,27 @@ class Normal:
 class Target:
     """A policy to evaluate: its probability of each logged action, and its whole distribution if known.
 
-    What it `depends_on` beside the log's state is part of the state while it is evaluated.
+    What it `depends_on` beside the log's state is part of the state while it is evaluated. One that was given as
+    a function or a model can `act` in any state.
     """
 
     name: str
     likelihoods: Likelihoods
     distribution: ActionTable | Normal | None = None
     depends_on: tuple[Column, ...] = ()
+    act: Act | None = None
 
     @property
     def logprob(self) -> Floats:
         return self.likelihoods.logs
+
+    def whole_distribution(self) -> ActionTable | Normal:
+        if self.distribution is None:
+            raise NoEstimate(
+                "A model must know what the target does, and target_prob gives only the logged action's probability. "
+                "Give the target as a function, or its action or all its probabilities as columns."
+            )
+        return self.distribution
 
     def take(self, rows: Rows) -> Self:
         distribution = None if self.distribution is None else self.distribution.take(rows)

@@ -43,18 +43,24 @@ class Unseen(NamedTuple):
     """What the influence values cannot show. Two estimates on one log are compared through the difference of these.
 
     The squares of `unsettled` sum to a variance. `weights` are the rows' coefficients, and `extremes` bound the error
-    of a row that the sample may have missed. `bias` is the estimated bias of the learners.
+    of a row that the sample may have missed. `bias` is the estimated bias of the learners. The squares of
+    `members`, one for each of an ensemble's, sum to its variance.
     """
 
     unsettled: Floats
     weights: Floats
     extremes: tuple[float, float]
     bias: float
+    members: Floats = np.zeros(0)
 
     def minus(self, other: "Unseen") -> "Unseen":
         largest = max(map(abs, (*self.extremes, *other.extremes)))
-        unsettled = self.unsettled - other.unsettled if len(other.unsettled) else self.unsettled
-        return Unseen(unsettled, self.weights - other.weights, (-largest, largest), self.bias - other.bias)
+        unsettled, members = _paired(self.unsettled, other.unsettled), _paired(self.members, other.members)
+        return Unseen(unsettled, self.weights - other.weights, (-largest, largest), self.bias - other.bias, members)
+
+
+def _paired(first: Floats, second: Floats) -> Floats:
+    return first - second if len(first) == len(second) else np.concatenate([first, -second])
 
 
 @dataclass(frozen=True)

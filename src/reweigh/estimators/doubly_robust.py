@@ -3,21 +3,31 @@
 from dataclasses import replace
 from functools import cache
 
+import numpy as np
+
 from reweigh.estimators.base import Estimate, Sample
 from reweigh.estimators.baselines import mean_of
 from reweigh.estimators.per_decision import average_of_steps
+from reweigh.values.base import ModelValue
+from reweigh.values.time_limit import possible_returns
 
 
 def direct(sample: Sample) -> Estimate:
     """`dm`: the model's value of the first states."""
-    values = sample.values
+    values, log = sample.values, sample.log
     if values.direct is not None:
-        own = values.direct()
-        return Estimate(
-            own.value, lambda: own.influence, unseen_variance=own.unseen_variance, guess=own.guess, rests_on_model=True
-        )
+        return of_model(values.direct())
+    value = mean_of(values.v[log.layout.starts], log.episode_weights).value
     # No influence: the error lies in the model's fit, which only refitting shows.
-    return Estimate(mean_of(values.v[sample.log.layout.starts], sample.log.episode_weights).value, rests_on_model=True)
+    return Estimate(
+        float(np.clip(value, *possible_returns(log, sample.gamma, log.layout.longest))), rests_on_model=True
+    )
+
+
+def of_model(own: ModelValue) -> Estimate:
+    return Estimate(
+        own.value, lambda: own.influence, unseen_variance=own.unseen_variance, guess=own.guess, rests_on_model=True
+    )
 
 
 def ordinary(sample: Sample) -> Estimate:

@@ -39,7 +39,7 @@ def with_overlap(sample: Sample, estimate: Estimate, *, may_decline: bool) -> As
             found.missing, estimate.overlap(sample.weights.unclipped()).shortfall if estimate.overlap else 0.0
         )
     if missing > MOST_MISSING and may_decline:
-        raise NoEstimate(_too_little_overlap(missing, found))
+        raise NoEstimate(_too_little_overlap(missing, found, estimate.rests_on_model))
     return Assessment(estimate, estimate.rests_on_model, found, missing)
 
 
@@ -54,7 +54,7 @@ def with_interval(sample: Sample, assessment: Assessment, resampled: Callable[[]
     )
     if estimate.unseen is not None:
         parts = [units.total(part) for part in estimate.unseen.unsettled.reshape(-1, len(units.codes))]
-        estimate = replace(estimate, unseen=estimate.unseen._replace(unsettled=np.concatenate(parts)))
+        estimate = replace(estimate, unseen=estimate.unseen._replace(unsettled=np.concatenate([[], *parts])))
     if source is not None and source.cross_fitted and estimate.overlap is not None:
         # A named estimator does nothing about a held-out fit's error, which is of the order of its standard error.
         estimate = replace(estimate, unseen_variance=estimate.unseen_variance + float(influence @ influence))
@@ -72,8 +72,10 @@ def with_interval(sample: Sample, assessment: Assessment, resampled: Callable[[]
     return assessment._replace(uncertain=uncertain, logger=Uncertain(logger.value, logger_influence, unseen=unseen))
 
 
-def _too_little_overlap(missing: float, found: Support) -> str:
-    if found.missing < missing / 2 and not found.states:
+def _too_little_overlap(missing: float, found: Support, modelled: bool) -> str:
+    if modelled and not found.states:
+        cause = "it reaches states, or takes actions there, that lie far from every logged one"
+    elif found.missing < missing / 2 and not found.states:
         cause = "the two policies drift too far apart over an episode for any logged one to stand for the target"
     else:
         where = f" (most of all in state {'; '.join(found.states)})" if found.states else ""

@@ -45,7 +45,8 @@ class Uncertain:
         """
         variance, imagined, bias = self.extra_variance, (0.0, 0.0), 0.0
         if self.unseen is not None:
-            unsettled, weights, (lowest, highest), bias = self.unseen
+            unsettled, weights, (lowest, highest), bias, members = self.unseen
+            variance += _from_few(members)
             typical = float(ratio(weights @ weights, np.abs(weights).sum()))
             variance, imagined = variance + float(unsettled @ unsettled), (-typical * lowest, typical * highest)
         # The second term is rounding, which is all the error that a deterministic problem has.
@@ -56,6 +57,13 @@ class Uncertain:
         lower = self.value - down - self.below - max(bias, 0)
         upper = self.value + up + self.above + max(-bias, 0)
         return float(min(max(lower, self.bounds[0]), self.value)), float(max(min(upper, self.bounds[1]), self.value))
+
+
+def _from_few(members: Floats) -> float:
+    """Return their variance, raised as Student's t raises that of so few."""
+    from scipy.special import stdtrit
+
+    return float(members @ members * (stdtrit(len(members) - 1, 0.975) / _Z) ** 2) if len(members) else 0.0
 
 
 def _margin(influence: Floats, variance: float, imagined: float) -> float:

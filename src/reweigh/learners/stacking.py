@@ -13,6 +13,11 @@ MARGIN = 2.0
 
 def squared_loss_weights(gram: Floats) -> Floats:
     """Return the convex weights that minimise the sum of squares, given the products of the learners' residuals."""
+    return _pruned(simplex_minimum(gram))
+
+
+def simplex_minimum(gram: Floats) -> Floats:
+    """Return the x ≥ 0 with a sum of 1 that minimises x′ gram x."""
     from scipy.optimize import nnls
 
     losses = np.diag(gram)
@@ -21,7 +26,8 @@ def squared_loss_weights(gram: Floats) -> Floats:
     values, vectors = np.linalg.eigh(gram / losses.min())
     root = np.sqrt(np.maximum(values, 1e-12))[:, None] * vectors.T
     # With a row that asks the weights to sum to 1, the solution is a multiple of the convex one.
-    return _pruned(nnls(np.vstack([root, np.ones(len(gram))]), np.append(np.zeros(len(gram)), 1.0))[0])
+    weights = nnls(np.vstack([root, np.ones(len(gram))]), np.append(np.zeros(len(gram)), 1.0))[0]
+    return np.asarray(weights / weights.sum())
 
 
 def likelihood_weights(probabilities: Floats, row_weights: Floats) -> Floats:

@@ -37,7 +37,7 @@ def restricted(
             raise cells.error(int(totals.argmin()), f"{problem} Give it another for such rows, as a rule can.")
         probs /= totals
         own = Likelihoods(probs[rows, action.values], plain=True)
-        return replace(target, likelihoods=own, distribution=ActionTable(probs, rows))
+        return replace(target, likelihoods=own, distribution=ActionTable(probs, rows), act=None)
 
     varying = {code: column for code, column in offers.items() if not offered[:, code].all()}
     both = np.array([False, True])

@@ -8,17 +8,14 @@ import numpy as np
 from reweigh.episodes.arrays import Floats
 from reweigh.episodes.columns import Column
 from reweigh.episodes.likelihoods import Likelihoods
-from reweigh.episodes.policies import Normal, Target
+from reweigh.episodes.policies import Normal, Target, piled_bound
 from reweigh.logs.policies import Fixed, Policy, checked_target
 from reweigh.tables import numerals
-
-# An extreme value is a bound if it has this many rows more than three times those of each neighbouring value.
-_PILE, _NEIGHBOURS = 5, 3
 
 
 def continuous_targets(policies: Mapping[str, Policy], action: Sequence[Column]) -> list[Target]:
     matrix, targets = np.array([column.values for column in action]).T, []
-    bounds = np.array([(_bound(column.values, -1), _bound(column.values, 1)) for column in action]).T
+    bounds = np.array([(piled_bound(column.values, -1), piled_bound(column.values, 1)) for column in action]).T
     for name, policy in policies.items():
         normal, full = (
             _kernel(policy.distribution, matrix) if isinstance(policy.distribution, Fixed) else policy.distribution,
@@ -30,16 +27,6 @@ def continuous_targets(policies: Mapping[str, Policy], action: Sequence[Column])
                 full = Target(name, Likelihoods(normal.logprob(matrix)), normal)
         targets.append(checked_target(name, policy, full, discrete=False))
     return targets
-
-
-def _bound(values: Floats, side: int) -> float:
-    """Return the value at which the actions pile up on this side, or infinity."""
-    extreme = values.max() if side > 0 else values.min()
-    if (pile := np.count_nonzero(values == extreme)) >= _PILE:
-        counts = np.unique(-side * values, return_counts=True)[1]
-        if len(counts) > 4 * _NEIGHBOURS and pile >= _PILE + 3 * counts[1 : _NEIGHBOURS + 1].max():
-            return float(extreme)
-    return side * np.inf
 
 
 def _kernel(fixed: Fixed, logged: Floats) -> Normal:

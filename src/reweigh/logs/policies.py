@@ -8,7 +8,7 @@ import numpy as np
 from reweigh.episodes.arrays import Floats, Ints
 from reweigh.episodes.columns import Column
 from reweigh.episodes.likelihoods import Likelihoods
-from reweigh.episodes.policies import ActionTable, Normal, Target
+from reweigh.episodes.policies import Act, ActionTable, Normal, Target
 from reweigh.errors import InputError
 from reweigh.logs import labels, probabilities
 from reweigh.logs.headers import listed
@@ -76,10 +76,11 @@ class Policy:
     distribution: Choices | Normal | Fixed | None = None
     logged: Mapping[str, Field] = field(default_factory=dict)
     read: tuple[Column, ...] | None = None
+    act: Act | None = None
 
 
 def action_names(policy: Policy, action: Column) -> labels.Labels:
-    """The actions that the columns of a discrete policy stand for."""
+    """Return the actions that the columns of a discrete policy stand for."""
     choices, logged = policy.distribution, labels.labels_of(action)
     assert isinstance(choices, Choices)
     if choices.actions is not None:
@@ -151,4 +152,4 @@ def checked_target(name: str, policy: Policy, full: Target | None = None, *, dis
         probabilities.require_agreement(
             column, stated.logs, full.logprob, policy.source, 0.01 if discrete else 0.1, rounding
         )
-    return full
+    return replace(full, act=policy.act)

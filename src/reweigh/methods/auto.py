@@ -1,5 +1,6 @@
 """The default estimate: one cross-fitted, doubly robust score, and an allowance for each thing that it cannot know."""
 
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -22,9 +23,14 @@ from reweigh.values.cells import pooling_cells
 from reweigh.values.stacked import StackedValues, stack_values
 from reweigh.values.tempering import tempered
 from reweigh.values.time_limit import has_time_limit
+from reweigh.values.world.need import needs_model
 
 # A bias that falls as n^−3/4 is this many times the jackknife's move.
 _SLOWER = 1.5
+_BY_MODEL = (
+    "No logged episode stays with the target for long, so the estimate rests on a model: the target is run in an "
+    "ensemble of learnt simulators. The interval allows for their disagreement, and for states far from the log."
+)
 
 
 class _Fit(NamedTuple):
@@ -36,11 +42,14 @@ class _Fit(NamedTuple):
 
 def auto(sample: Sample) -> Estimate:
     log, source = sample.log, sample.propensities
-    assert source is not None
     if not log.reward.any():
         raise NoEstimate(
             "Every reward is 0, so the log shows neither how rare another is nor how large. Log more episodes."
         )
+    if source is None or needs_model(log, sample.gamma, sample.weights):
+        from reweigh.estimators.model_based import model
+
+        return replace(model(sample), chosen="model", reason=_BY_MODEL)
     score, values, _, marginal = fit = _fit(sample, source)
 
     occupancy = sample.gamma**log.layout.step * marginal.weight * log.row_weights() / log.episodes

@@ -92,9 +92,9 @@ def _described(sample: Sample, estimator: str, estimate: Estimate) -> TargetResu
     )
 
 
-def _weight_checks(sample: Sample) -> dict[str, Any]:
+def _weight_checks(sample: Sample, modelled: bool) -> dict[str, Any]:
     if sample.propensities is None:
-        return {"ess": float(sample.log.episodes)}
+        return {} if modelled else {"ess": float(sample.log.episodes)}
     totals = sample.weights.final_totals
     return {
         "ess": float(totals.ess[0]),
@@ -117,7 +117,7 @@ def _with_interval(result: TargetResult, sample: Sample, assessment: Assessment)
         versus_logger=_interval(gain),
         extrapolated=_extrapolated(value=assessment.uncertain, versus_logger=gain),
         warnings=check_target(sample, assessment),
-        **_weight_checks(sample),
+        **_weight_checks(sample, assessment.rests_on_model),
     )
 
 
@@ -139,7 +139,7 @@ def _assumptions(propensities: Propensities | None, rests_on_model: bool, censor
     assumptions = [
         "Episodes, or their clusters, are independent, and the target would meet the same world as the logger did."
     ]
-    if propensities is not None and not propensities.is_logged:
+    if rests_on_model or (propensities is not None and not propensities.is_logged):
         assumptions.append(
             "The logger acted only on what the log shows. If it saw something else that also affects rewards, "
             "the estimate is biased, and no check on this log can reveal that."
@@ -147,5 +147,7 @@ def _assumptions(propensities: Propensities | None, rests_on_model: bool, censor
     if censored:
         assumptions.append("Whether an episode is censored depends only on what the log shows of it by then.")
     if rests_on_model:
-        assumptions.append("The model of states is right. The interval covers its sampling error, and not its bias.")
+        assumptions.append(
+            "The answer rests on a model of how states follow each other, which nothing corrects if it is wrong."
+        )
     return assumptions

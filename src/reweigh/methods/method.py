@@ -65,6 +65,7 @@ class Method:
             gamma=gamma,
             fitted=behavior.fitted,
             automatic=estimator.automatic,
+            markov=estimator.markov,
             may_decline=estimator.automatic or behavior.automatic,
             plugged_in=estimator.plugged_in,
             draws_rows=any(part.draws_rows or _is_scikit_learn(getattr(self, role)) for role, part in parts.items()),

@@ -24,6 +24,7 @@ class Plan(NamedTuple):
     gamma: float
     fitted: bool
     automatic: bool
+    markov: bool
     may_decline: bool
     plugged_in: bool
     draws_rows: bool

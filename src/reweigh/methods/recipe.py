@@ -11,6 +11,7 @@ from reweigh.behavior.base import BehaviorModel, Tabular
 from reweigh.behavior.propensities import Propensities, fitted, logged
 from reweigh.episodes.arrays import Floats
 from reweigh.episodes.contexts import singleton_share
+from reweigh.episodes.horizon import require_reached
 from reweigh.episodes.likelihoods import Likelihoods
 from reweigh.episodes.log import Log
 from reweigh.episodes.policies import Normal, Target
@@ -80,12 +81,25 @@ class Recipe:
             alike = tuple(own.action_labels.tolist()) if own.discrete else ()
             key = index if self.plan.may_decline or target.depends_on else alike
             try:
-                if key not in fits:
+                if self._needs_no_weights(own):
+                    fits[key] = None
+                elif key not in fits:
                     serves = stored is not None and _is_plain(own) and not self._memorises(own)
                     fits[key] = stored(own) if stored and serves else self.propensities(own)
                 yield target.name, self._outcome(self.sample(own, fits[key]), interval)
             except NoEstimate as reason:
                 yield target.name, reason
+
+    def _needs_no_weights(self, log: Log) -> bool:
+        """Return whether a model alone gives the estimate. Anything else must end where the logged episodes do."""
+        if self.plan.automatic:
+            from reweigh.values.world.need import needs_model
+
+            if needs_model(log, self.plan.gamma):
+                return True
+        if not self.plan.markov:
+            require_reached(log, self.plan.gamma)
+        return self.plan.markov
 
     def _own_log(self, log: Log, target: Target) -> Log:
         """Return the log with this target alone, and weighted for censoring on all that the target acts on."""
@@ -142,7 +156,7 @@ class Recipe:
     def sample(self, log: Log, propensities: Propensities | None) -> Sample:
         """Return the sample of a log's one target, with the value model fitted. No behavior means weights of 1."""
         (target,), plan = log.targets, self.plan
-        if log.episodes < 2 and (plan.automatic or self.value_model is not None):
+        if log.episodes < 2 and (plan.automatic or plan.markov or self.value_model is not None):
             raise NoEstimate("One episode says nothing of how episodes vary. Log more of them.")
         certain = Likelihoods(np.broadcast_to(0.0, log.layout.rows))
         policies = (certain, certain) if propensities is None else (target.likelihoods, propensities.likelihoods)

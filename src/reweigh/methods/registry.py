@@ -17,6 +17,9 @@ class Part(NamedTuple):
     automatic: bool = False
     # A behavior model is a class to fit. Other sources are functions from a log to its propensities.
     fitted: bool = False
+    # It solves a model, which can run beyond the logged steps; and it may ask the target in states of its own.
+    markov: bool = False
+    rolls_out: bool = False
     # It heeds frequency weights, so equal episodes may be merged for it.
     merges: bool = False
     # It draws rows at random, so it is given them in an order of their own.
@@ -46,7 +49,14 @@ _POWERS = _HISTORY | {"degree"}
 _QUICK, _SLOW = (15, 0.5), (60, 2.0)
 
 ESTIMATORS = {
-    "auto": Part("reweigh.methods.auto:auto", frozenset({"behavior"}), automatic=True, draws_rows=True, cost=_SLOW),
+    "auto": Part(
+        "reweigh.methods.auto:auto",
+        frozenset({"behavior"}),
+        automatic=True,
+        rolls_out=True,
+        draws_rows=True,
+        cost=_SLOW,
+    ),
     "is": Part("reweigh.estimators.importance:ordinary", _WEIGHTED, merges=True),
     "wis": Part("reweigh.estimators.importance:weighted", _WEIGHTED, merges=True),
     "pdis": Part("reweigh.estimators.per_decision:ordinary", _WEIGHTED, merges=True),
@@ -55,6 +65,10 @@ ESTIMATORS = {
     "wdr": Part("reweigh.estimators.doubly_robust:weighted", _MODELLED, merges=True),
     "dm": Part("reweigh.estimators.doubly_robust:direct", _MODELLED - {"clip"}),
     "mis": Part("reweigh.estimators.marginalised:marginalised", frozenset({"behavior"}), "discrete"),
+    "magic": Part("reweigh.estimators.magic:magic", _MODELLED),
+    "model": Part("reweigh.estimators.model_based:model", markov=True, rolls_out=True, cost=(100, 5.0)),
+    "fqe": Part("reweigh.estimators.model_based:fitted_q", markov=True, cost=_SLOW),
+    "dice": Part("reweigh.estimators.model_based:dice", markov=True, cost=_SLOW),
     "mean_return": Part("reweigh.estimators.baselines:mean_return", merges=True),
     "reg": Part("reweigh.estimators.regression:regression", actions="discrete", merges=True, needs_transitions=True),
     "on_policy": Part("reweigh.estimators.baselines:mean_return", merges=True, batch="on_policy"),
@@ -99,6 +113,7 @@ VALUE_MODELS = {
     "auto": Part("reweigh.values.default:default_values", draws_rows=True, cost=_QUICK),
     "tabular": Part("reweigh.values.table:tabular_values", actions="discrete"),
     "features": Part("reweigh.values.features:feature_values", draws_rows=True, cost=_QUICK),
+    "fqe": Part("reweigh.values.local_q:local_values", cost=_SLOW),
     "trees": Part("reweigh.values.regressors:regressor_values", draws_rows=True, cost=_SLOW),
     "paper": Part("reweigh.values.paper:paper_values", actions="discrete", merges=True),
 }

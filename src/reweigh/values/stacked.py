@@ -14,21 +14,17 @@ from reweigh.episodes.columns import Column
 from reweigh.episodes.contexts import singleton_share
 from reweigh.episodes.log import Log
 from reweigh.episodes.policies import ActionTable, Normal, target_table
-from reweigh.episodes.sampler import Sampler
-from reweigh.episodes.streams import stream
 from reweigh.learners.folds import FOLDS, Folds
 from reweigh.learners.inputs import standardised, state_inputs
 from reweigh.learners.regression import Actions, regress
 from reweigh.learners.stacking import squared_loss_weights
 from reweigh.values.base import Problem, Values
 from reweigh.values.chain import TooLarge
+from reweigh.values.draws import target_draws
 from reweigh.values.features import feature_values
 from reweigh.values.fitted_q import retrace
 from reweigh.values.table import TableModel, cross_fitted_table
 
-# V is a mean over this many of the target's actions at most. For a long log, half as many.
-_DRAWS = 8
-_LONG_ROWS = 200_000
 # Labels with more values are left to the tables of the regression.
 _MOST_INDICATORS = 50
 _ROUNDS = 10
@@ -62,7 +58,9 @@ def stack_values(problem: Problem, *, drift: bool) -> StackedValues:
     if policy is None:
         v = v + correction.fitted
     else:
-        v = v + sum(share * correction.predict(describe(actions)) for actions, share in _draws(policy, layout.rows))
+        v = v + sum(
+            share * correction.predict(describe(actions)) for actions, share in target_draws(policy, layout.rows)
+        )
     learners += ["regression"] + ["trees"] * correction.flexible
     return StackedValues(Values(q, v), learners, table)
 
@@ -151,20 +149,3 @@ def _described(log: Log, policy: ActionTable | Normal | None, actions: NDArray[A
     if np.ptp(policy.probs, axis=0).any():
         numbers.append(standardised(*(policy.probs[policy.index, each] for each in (actions, log.action_values))))
     return Actions(label, tuple(numbers))
-
-
-def _draws(policy: ActionTable | Normal, rows: int) -> Iterator[tuple[NDArray[Any], Floats | float]]:
-    """Yield actions for every row, with their shares: all that the target takes, or an unbiased sample of them."""
-    rng, count = stream("target actions"), _DRAWS if rows <= _LONG_ROWS else _DRAWS // 2
-    if isinstance(policy, Normal) and policy.point:
-        yield policy.at(policy.std), 1.0
-    elif isinstance(policy, Normal):
-        for _ in range(count // 2):
-            noise = rng.standard_normal(policy.mean.shape)
-            yield from ((policy.at(sign * noise), 1 / count) for sign in (1, -1))
-    elif (taken := np.count_nonzero(policy.probs, axis=1).max()) <= count:
-        for ranked in np.argsort(-policy.probs, axis=1, kind="stable")[:, :taken].T:
-            yield ranked[policy.index], policy.probs[np.arange(len(ranked)), ranked][policy.index]
-    else:
-        sampler, offset = Sampler(policy.probs), rng.random(rows)
-        yield from ((sampler.at(policy.index, (offset + draw) / count), 1 / count) for draw in range(count))

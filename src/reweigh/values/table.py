@@ -7,8 +7,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from reweigh.episodes.arrays import Bools, Floats, Groups, cross, factorize, ratio
-from reweigh.episodes.contexts import Cells
-from reweigh.episodes.policies import target_table
+from reweigh.episodes.contexts import Cells, singleton_share
+from reweigh.episodes.log import Log
+from reweigh.episodes.policies import Target, target_table
 from reweigh.errors import InputError, NoEstimate
 from reweigh.learners.folds import FOLDS, fold_by_episode
 from reweigh.values.base import Guess, ModelValue, Problem, Values
@@ -70,7 +71,7 @@ class TableModel:
         log, layout = problem.log, problem.log.layout
         nodes = table.contexts.size
         self.each_step = layout.longest > 1 and not by_step and (horizon is not None or has_time_limit(log))
-        self.steps = layout.longest * (1 if by_step or self.each_step else _OPEN_HORIZON)
+        self.steps = horizon or layout.longest * (1 if by_step or self.each_step else _OPEN_HORIZON)
         weight = log.row_weights(outcomes=True) * (True if counted is None else counted)
         self.rewards = _Average(table, policy, weight)
         self.moves = self.rewards
@@ -205,3 +206,15 @@ def tabular_values(problem: Problem, history: int = 0, by_step: bool = False) ->
         return TableModel(problem, table, policy, by_step).estimate()
 
     return Values(tempered(problem, q, v), v, direct)
+
+
+def is_tabular(log: Log, history: int = 0) -> bool:
+    """Whether a table over contexts has enough rows in its cells. Numbers must earn it: features can smooth them."""
+    if not log.discrete or log.contexts.hardly_repeat() or log.contexts.hardly_repeat(history):
+        return False
+    labels_only = len(log.state) <= 1 and all(column.labels is not None for column in log.state)
+    return labels_only or singleton_share(log.contexts.cells(history).pairs) < 0.03
+
+
+def has_table(log: Log, target: Target, history: int = 0) -> bool:
+    return is_tabular(log, history) and target_table(log.contexts.cells(history), target) is not None

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from reweigh.episodes.arrays import Bools
 from reweigh.episodes.log import Log
 
 
@@ -16,3 +17,29 @@ def has_time_limit(log: Log) -> bool:
         return True
     at_limit = int(np.count_nonzero(lengths == longest))
     return bool(log.layout.rectangular or at_limit >= max(4, int(np.count_nonzero(lengths == longest - 1))))
+
+
+def endings(log: Log) -> tuple[Bools, Bools]:
+    """Return whether each row ended its episode, and whether that is known: it is not where the episode was cut."""
+    layout = log.layout
+    cut = log.cut_early | (layout.lengths == layout.longest) & has_time_limit(log)
+    ended, known = np.zeros(layout.rows, bool), np.ones(layout.rows, bool)
+    ended[layout.lasts], known[layout.lasts] = ~cut, ~cut
+    return ended, known
+
+
+def possible_returns(log: Log, gamma: float, steps: int) -> tuple[float, float]:
+    """Return the least and the greatest return of so many steps, if no reward lies beyond the logged ones."""
+    ended = endings(log)[0]
+    going, last = (log.reward[rows] if rows.any() else log.reward for rows in (~ended, ended))
+    discount = gamma ** np.arange(steps)
+    before = np.cumsum(discount) - discount
+
+    def greatest(sign: int) -> float:
+        usual = (sign * going).max()
+        stopping = (usual * before + (sign * last).max() * discount).max() if ended.any() else -np.inf
+        most = float(max(usual * discount.sum(), stopping))
+        # A sum of the same rewards in another order must not fall outside.
+        return most + 1e-11 * abs(most)
+
+    return -greatest(-1), greatest(1)

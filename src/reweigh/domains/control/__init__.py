@@ -1,0 +1,1 @@
+"""Control tasks with one noisy logger and several deterministic targets."""

@@ -1,0 +1,63 @@
+"""Model and guided importance sampling combining (Thomas and Brunskill 2016)."""
+
+import numpy as np
+
+from reweigh.episodes.arrays import Floats, ratio
+from reweigh.episodes.streams import stream
+from reweigh.episodes.weights import Overlap, Weights
+from reweigh.estimators.base import Estimate, Sample, centred
+from reweigh.learners.stacking import simplex_minimum
+
+# The paper's numbers of partial returns and of resamples, and the share outside its interval on wdr.
+_RETURNS, _RESAMPLES, _OUTSIDE = 25, 200, 0.1
+_MOST_RESAMPLED = 5000
+
+
+def magic(sample: Sample) -> Estimate:
+    """`magic`: the mixture of the returns g_j = V_0 + Σ_{t<j} γ^t w_t δ_t with the least estimated squared error.
+
+    g_0 is the model's value, and the last is `wdr`. A return's bias is its distance from an interval on `wdr`.
+    The interval is that of `wdr`, since the log rules out no smaller bias, and widened by the distance from it.
+    """
+    layout, values, weights = sample.log.layout, sample.values, sample.weights
+    weights = weights if values.frequencies is None else weights.counting(values.frequencies)
+    errors = sample.td_errors(values.q, values.v)
+    totals = weights.step_totals(errors)
+    own = layout.spread(weights.frequencies)
+    scaled = np.exp(np.where(own > 0, weights.log_weights() - totals.scale[layout.step], -np.inf))
+    terms = ratio(own * scaled * errors * sample.gamma**layout.step, totals.weight[layout.step])
+
+    stops = np.unique(np.linspace(0, layout.longest, _RETURNS).round().astype(int))
+    stretch = stops.searchsorted(layout.step, "right")
+    parts: Floats = np.bincount(layout.episode * len(stops) + stretch, terms, layout.episodes * len(stops)).reshape(
+        -1, len(stops)
+    )
+    parts[:, 0] = weights.frequencies * values.v[layout.starts] / weights.episodes
+    parts = parts.cumsum(axis=1)
+    returns = parts.sum(axis=0)
+    influences = np.column_stack([centred(weights, part) for part in parts.T])
+
+    lower, upper = returns[-1] + _bootstrap_margins(influences[:, -1])
+    bias = np.maximum(np.maximum(lower - returns, returns - upper), 0)
+    mixture = simplex_minimum(influences.T @ influences + np.outer(bias, bias))
+    value = float(mixture @ returns)
+
+    def overlap(any_weights: Weights) -> Overlap:
+        return any_weights.counting(weights.frequencies).step_totals(errors).overlap(weights.episodes, sample.gamma)
+
+    return Estimate(
+        value,
+        lambda: influences[:, -1],
+        overlap=overlap,
+        unseen_variance=(value - float(returns[-1])) ** 2,
+        rests_on_model=bool(mixture[-1] < 1),
+    )
+
+
+def _bootstrap_margins(influence: Floats) -> Floats:
+    """Return the percentile interval's ends about 0. Many episodes are first summed into fewer groups."""
+    grouped = np.bincount(
+        np.arange(len(influence)) % _MOST_RESAMPLED, np.sort(influence)[stream("groups").permutation(len(influence))]
+    )
+    sums = stream("magic").choice(grouped, (_RESAMPLES, len(grouped))).sum(axis=1)
+    return np.asarray(np.quantile(sums, [_OUTSIDE / 2, 1 - _OUTSIDE / 2]))

@@ -1,0 +1,114 @@
+"""Gaussian process regression by random Fourier features (Rahimi and Recht 2007), for smooth functions of few inputs.
+
+Each input's length scale, and each output's penalty, maximise the marginal likelihood.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from reweigh.episodes.arrays import Floats, ratio
+from reweigh.episodes.streams import stream
+
+# The scales are tuned on this many rows and waves.
+_TUNING_ROWS, _TUNING_WAVES, _TUNING_STEPS = 2500, 160, 15
+# The least penalty keeps the coefficients small enough for single precision.
+_PENALTIES = np.logspace(-7, 5, 25)
+# An output counts as exact once its error is this share of its spread.
+PRECISION = 1e-4
+# A row whose error is beyond this many typical ones gets less weight, so that a jump does not spoil the fit around it.
+_OUTLYING = 4.0
+
+
+class Waves(NamedTuple):
+    """Features of standardised inputs: a constant, the inputs themselves, and cosines."""
+
+    frequencies: Floats
+    phases: Floats
+
+    @staticmethod
+    def drawn(scales: Floats, count: int, rng: np.random.Generator) -> "Waves":
+        # Waves of several lengths serve a function that bends sharply in places.
+        lengths = rng.lognormal(0, 0.4, count)
+        return Waves(
+            rng.standard_normal((len(scales), count)) * scales[:, None] * lengths, rng.uniform(0, 2 * np.pi, count)
+        )
+
+    def angles(self, x: Floats) -> Floats:
+        angles = x.astype(np.float32, copy=False) @ self.frequencies.astype(np.float32)
+        angles += self.phases.astype(np.float32)
+        return angles
+
+    def __call__(self, x: Floats) -> Floats:
+        features = np.empty((len(x), 1 + x.shape[1] + len(self.phases)), np.float32)
+        size = np.sqrt(len(self.phases))
+        features[:, 0], features[:, 1 : 1 + x.shape[1]] = 3 * size, size * x
+        np.cos(self.angles(x), out=features[:, 1 + x.shape[1] :])
+        return features
+
+
+class Smooth(NamedTuple):
+    waves: Waves
+    coefficients: Floats
+
+    def __call__(self, x: Floats) -> Floats:
+        return np.asarray(self.waves(x) @ self.coefficients, float)
+
+
+class _Ridge(NamedTuple):
+    """`loss` is minus the log marginal likelihood, and `errors` are the outputs' penalised sums of squares."""
+
+    coefficients: Floats
+    loss: float
+    errors: Floats
+    inverse: Floats
+
+
+def _ridge(features: Floats, y: Floats) -> _Ridge:
+    values, vectors = np.linalg.eigh(features.T @ features)
+    moments = vectors.T @ (features.T @ y)
+    penalties = _PENALTIES * features.shape[1]
+    shrunk = 1 / (np.maximum(values, 0) + penalties[:, None])
+    errors = np.maximum((y * y).sum(axis=0) - shrunk @ moments**2, 0) + len(y) * PRECISION**2
+    losses = (len(y) * np.log(errors) - np.log(shrunk * penalties[:, None]).sum(axis=1)[:, None]) / 2
+    best, outputs = losses.argmin(axis=0), np.arange(y.shape[1])
+    inverse = (vectors * shrunk[best].sum(axis=0)) @ vectors.T
+    return _Ridge(vectors @ (moments * shrunk[best].T), losses[best, outputs].sum(), errors[best, outputs], inverse)
+
+
+def fit_smooth(waves: Waves, x: Floats, y: Floats, weight: Floats) -> Smooth:
+    """`y` has a column for each output, with a spread near 1."""
+    root = np.sqrt(weight / weight.mean())[:, None]
+    return Smooth(waves, _ridge(waves(x) * root, y * root).coefficients.astype(np.float32))
+
+
+def tuned(x: Floats, y: Floats) -> tuple[Floats, Floats]:
+    """Return each input's frequency, and each row's weight, which is below 1 where no smooth function fits it."""
+    from scipy.optimize import minimize
+
+    rng = stream("wave scales")
+    rows = rng.permutation(len(x))[:_TUNING_ROWS]
+    unit = Waves.drawn(np.ones(x.shape[1]), min(_TUNING_WAVES, len(rows) // 4 + 1), rng)
+    inputs, weight = x[rows], np.ones(len(x))
+
+    def scaled(logs: Floats) -> Waves:
+        return unit._replace(frequencies=unit.frequencies * np.exp(logs)[:, None])
+
+    def loss(logs: Floats) -> tuple[float, Floats]:
+        waves, root = scaled(logs), np.sqrt(weight[rows, None])
+        features, outputs = waves(inputs) * root, y[rows] * root
+        fit, own = _ridge(features, outputs), slice(1 + x.shape[1], None)
+        residuals = (outputs - features @ fit.coefficients) * len(rows) / fit.errors
+        by_feature = features @ fit.inverse[:, own] - residuals @ fit.coefficients[own].T
+        gradient = inputs.T @ (by_feature * root * -np.sin(waves.angles(inputs))) * waves.frequencies
+        return fit.loss / len(rows), gradient.sum(axis=1) / len(rows)
+
+    logs = np.full(x.shape[1], np.log(1 / np.sqrt(x.shape[1])))
+    for steps in (0, _TUNING_STEPS // 2, _TUNING_STEPS):
+        if steps:
+            logs = minimize(loss, logs, jac=True, bounds=[(-6, 2)] * len(logs), options={"maxfun": steps}).x
+        for _ in range(2):
+            errors = (y - fit_smooth(scaled(logs), inputs, y[rows], weight[rows])(x)) ** 2
+            typical = np.quantile(errors, 0.9, axis=0) + PRECISION**2
+            weight = np.minimum(ratio(np.full(len(x), _OUTLYING**2), (errors / typical).max(axis=1), 1.0), 1)
+    return np.exp(logs), weight

@@ -1,0 +1,145 @@
+"""Fitted Q evaluation on local features that sum to 1, and the occupancy ratio that is its dual.
+
+Each step is a least-squares fit with a penalty on roughness. At full strength the fit is an average of its targets,
+which cannot diverge (Gordon 1995) but blurs. The penalty is weakened for as long as the iteration stays stable.
+With linear features, the dual is minimax weight learning (Uehara, Huang and Jiang 2020).
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from reweigh.episodes.arrays import Floats, ratio
+from reweigh.episodes.horizon import steps_valued
+from reweigh.learners.partition import Partition
+from reweigh.values.base import Guess, ModelValue, Problem, Values
+from reweigh.values.draws import target_draws
+from reweigh.values.time_limit import endings, possible_returns
+from reweigh.values.world.coding import Coding
+from reweigh.values.world.novelty import Novelty
+
+_STRENGTHS = (1.0, 0.3, 0.1, 0.03, 0.01, 0.003)
+# A fit is stable if its negative ratios sum to at most this share of all, and if no coefficient lies further than
+# this share of their range beyond the possible returns.
+_MOST_NEGATIVE, _OVERSHOOT = 0.5, 0.5
+# Labelled actions lie this far apart, so that they share no feature. A measured one counts this much beside a state.
+_LABELS_APART, _MEASURED_ACTION = 3.0, 0.5
+_BATCH = 4096
+
+
+class _Solution(NamedTuple):
+    """Row t of `q` has the coefficients of Q_t. Row t of `dual` has those of the discounted ratio at step t."""
+
+    q: Floats
+    dual: Floats
+    value: float
+
+
+class LocalQ:
+    """`taken` has each row's features, and `followed` their mean under the target's actions in that state."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem, log, layout = problem, problem.log, problem.log.layout
+        self.steps = steps_valued(log, problem.gamma)
+        self.bounds = possible_returns(log, problem.gamma, self.steps)
+        state, action = Coding(log.state, layout.rows), Coding(log.action, layout.rows)
+        states, stretch = state.inputs(state.values), _LABELS_APART if log.discrete else _MEASURED_ACTION
+        self._x = np.hstack([states, stretch * action.inputs(action.values)])
+        self._drawn = [
+            (np.hstack([states, stretch * action.inputs(actions.reshape(layout.rows, -1))]), np.reshape(share, (-1, 1)))
+            for actions, share in target_draws(problem.target.whole_distribution(), layout.rows)
+        ]
+        features = Partition(self._x)
+        self.taken = features(self._x)
+        self.followed: Any = csr_array(sum(features(x) * share for x, share in self._drawn))
+
+        ended, known = endings(log)
+        self._weight, self._first = log.row_weights(outcomes=True) * known, problem.weights.frequencies / log.episodes
+        self._next = csr_array(self.followed[np.roll(np.arange(layout.rows), -1)] * (~ended & known)[:, None])
+        self._at_limit = log.row_weights(outcomes=True) * ~known * (layout.step == self.steps - 1)
+        self.solution, self.blur = self._stable_solution()
+
+    def _stable_solution(self) -> tuple[_Solution, float]:
+        """Return the least penalised solution that is stable, and its distance from the one before."""
+        weighted = csr_array(self.taken * self._weight[:, None]).T
+        gram, moves = (weighted @ self.taken).toarray(), csr_array(weighted @ self._next)
+        mass, found = gram.sum(axis=1) + 1e-9, list[_Solution]()
+        for strength in _STRENGTHS:
+            inverse = np.linalg.inv((1 - strength) * gram + np.diag(strength * mass + 1e-9))
+            with np.errstate(over="ignore", invalid="ignore"):
+                solution = self._solve(inverse, moves, inverse @ (weighted @ self.problem.log.reward))
+                if found and not self._is_stable(solution):
+                    break
+            found.append(solution)
+        return found[-1], abs(found[-1].value - found[max(len(found) - 2, 0)].value)
+
+    def _solve(self, inverse: Floats, moves: Any, reward: Floats) -> _Solution:
+        gamma, q, dual = (
+            self.problem.gamma,
+            np.zeros((self.steps + 1, len(reward))),
+            np.empty((self.steps, len(reward))),
+        )
+        start = visits = self._first @ self.followed[self.problem.log.layout.starts]
+        # The step at the time limit may pay differently, as an outcome that comes at the end does.
+        extra = self._at_limit * (self.problem.log.reward - self.taken @ reward)
+        usual = ratio(np.array(extra.sum()), self._at_limit.sum())
+        q[-2] = reward + (extra @ self.taken + usual / 10) / (self._at_limit @ self.taken + 1 / 10)
+        for step in range(self.steps - 2, -1, -1):
+            q[step] = reward + gamma * (inverse @ (moves @ q[step + 1]))
+        forward = moves.T.tocsr()
+        for step in range(self.steps):
+            dual[step] = inverse @ visits
+            visits = gamma * (forward @ dual[step])
+        return _Solution(q, dual, float(start @ q[0]))
+
+    def _is_stable(self, solution: _Solution) -> bool:
+        ratios, (lowest, highest) = self._ratios(solution), self.bounds
+        room = _OVERSHOOT * (highest - lowest) + 1e-6 * max(abs(lowest), abs(highest))
+        bounded = min(lowest, 0) - room <= solution.q.min() and solution.q.max() <= max(highest, 0) + room
+        return bool(bounded and -np.minimum(ratios, 0).sum() <= _MOST_NEGATIVE * ratios.sum())
+
+    def _ratios(self, solution: _Solution) -> Floats:
+        return np.asarray(self._weight * (self.taken @ solution.dual.sum(axis=0)))
+
+    @cached_property
+    def ratios(self) -> Floats:
+        """The target's discounted visits that each logged row stands for. Some may be negative."""
+        return self._ratios(self.solution)
+
+    def values(self) -> Values:
+        q, step = self.solution.q, np.minimum(self.problem.log.layout.step, self.steps)
+        both = [_by_row(features, lambda rows: q[step[rows]]) for features in (self.taken, self.followed)]
+        taken, followed = np.clip(both, min(self.bounds[0], 0), max(self.bounds[1], 0))
+        return Values(taken, followed, self.estimate)
+
+    def estimate(self) -> ModelValue:
+        (q, dual, value), log, layout = self.solution, self.problem.log, self.problem.log.layout
+        later, now = self.problem.gamma * dual.T @ q[1:], dual.T @ q[:-1]
+        errors = _by_row(self._next, lambda rows: self.taken[rows] @ later)
+        errors -= _by_row(self.taken, lambda rows: self.taken[rows] @ now)
+        errors = self.ratios * log.reward + self._weight * errors
+        influence = layout.total(errors) + self._first * (self.followed[layout.starts] @ q[0] - value)
+        value = float(np.clip(value, *self.bounds))
+        share = self._unlogged_share()
+        guess = Guess(share, share * (value - self.bounds[0]), share * (self.bounds[1] - value))
+        return ModelValue(value, influence - self._first * influence.sum(), self.blur**2, guess)
+
+    def _unlogged_share(self) -> float:
+        """Return the chance that the target takes an action unlike any logged in that state."""
+        layout, novelty = self.problem.log.layout, Novelty(self.problem.log, self._x)
+        doubt = sum(novelty.doubt(x) * share[:, 0] for x, share in self._drawn) + np.zeros(layout.rows)
+        first = float(self._first @ doubt[layout.starts])
+        return 1 - (1 - first) * float(np.exp(-np.maximum(self.ratios, 0) @ layout.following(doubt)))
+
+
+def local_values(problem: Problem) -> Values:
+    return LocalQ(problem).values()
+
+
+def _by_row(features: Any, coefficients: Callable[[slice], Floats]) -> Floats:
+    """Return each row's features times coefficients of its own, which are never whole in memory."""
+    batches = (slice(start, start + _BATCH) for start in range(0, features.shape[0], _BATCH))
+    return np.concatenate([(features[rows] * coefficients(rows)).sum(axis=1) for rows in batches])

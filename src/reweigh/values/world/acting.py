@@ -1,0 +1,84 @@
+"""A policy's actions in states that were never logged."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from reweigh.episodes.arrays import Floats, Ints
+from reweigh.episodes.policies import ActionTable, Normal, Target
+from reweigh.episodes.sampler import Sampler
+from reweigh.episodes.streams import stream
+from reweigh.learners.folds import fold_by_episode
+from reweigh.learners.fourier import Waves, fit_smooth, tuned
+from reweigh.learners.separating import Separator
+from reweigh.values.world.coding import spread_of
+from reweigh.values.world.dynamics import Dynamics
+
+# From a matrix of states, the ensemble's member that each is in, and their step, to a matrix of actions.
+Acting = Callable[[Floats, Ints, int, np.random.Generator], Floats]
+# From standardised states, each followed by its step, to a matrix of actions.
+_Imitation = Callable[[Floats, np.random.Generator], Floats]
+# Each imitation lacks one of this many folds, so that its error shows as a difference between members.
+_IMITATIONS = 3
+_WAVES = 160
+
+
+def acting(dynamics: Dynamics, target: Target) -> Acting:
+    """Return the target itself if it can be asked, and otherwise an imitation of what it does in the logged states."""
+    policy, act = target.whole_distribution(), target.act
+    if act is None:
+        return imitating(dynamics, policy)
+    bounds = policy.bounds if isinstance(policy, Normal) and policy.bounds is not None else (-np.inf, np.inf)
+    return lambda states, _, __, rng: np.clip(act(dynamics.state.columns(states), dynamics.log.action, rng), *bounds)
+
+
+def imitating(dynamics: Dynamics, policy: ActionTable | Normal) -> Acting:
+    log, layout = dynamics.log, dynamics.log.layout
+
+    def inputs(states: Floats, step: Ints | int) -> Floats:
+        return np.column_stack([dynamics.state.inputs(states), np.broadcast_to(step / layout.longest, len(states))])
+
+    x, fold = inputs(dynamics.state.values, layout.step), layout.spread(fold_by_episode(log, _IMITATIONS))
+    if isinstance(policy, ActionTable):
+        learn = partial(_choosing, policy, x)
+    else:
+        learn = partial(
+            _measuring, policy, x, *tuned(x, (policy.mean - policy.mean.mean(axis=0)) / spread_of(policy.mean))
+        )
+    imitations = [learn(np.flatnonzero(fold != index), stream("imitation", index)) for index in range(_IMITATIONS)]
+
+    def act(states: Floats, member: Ints, step: int, rng: np.random.Generator) -> Floats:
+        seen, actions = inputs(states, step), np.empty((len(states), len(log.action)))
+        for index in np.unique(member % _IMITATIONS):
+            own = member % _IMITATIONS == index
+            actions[own] = imitations[index](seen[own], rng)
+        return actions
+
+    return act
+
+
+def _choosing(policy: ActionTable, x: Floats, rows: Ints, rng: np.random.Generator) -> _Imitation:
+    sampler, index = Sampler(policy.probs), policy.index[rows]
+    separator = Separator(x[rows], x.shape[1] - 1, sampler.draw(index, rng), np.ones(len(rows)), rng)
+    return lambda seen, rng: 1.0 * sampler.draw(index[separator.draw(seen, rng)], rng)[:, None]
+
+
+def _measuring(
+    policy: Normal, x: Floats, scales: Floats, smoothness: Floats, rows: Ints, rng: np.random.Generator
+) -> _Imitation:
+    """A smooth function, corrected by its error in the nearest logged state."""
+    x, policy = x[rows], policy.take(rows)
+    centre, spread = policy.mean.mean(axis=0), spread_of(policy.mean)
+    waves = Waves.drawn(scales, min(_WAVES, len(x) // 10), rng)
+    smooth = fit_smooth(waves, x, (policy.mean - centre) / spread, smoothness[rows])
+    errors, metric = policy.mean - spread * smooth(x), np.append(np.ones(x.shape[1] - 1), scales[-1])
+    logged, bounds = KDTree(x * metric), (policy.mean.min(axis=0), policy.mean.max(axis=0))
+
+    def imitate(seen: Floats, rng: np.random.Generator) -> Floats:
+        nearest = logged.query(seen * metric, eps=0.2)[1]
+        mean = np.clip(spread * smooth(seen) + errors[nearest], *bounds)
+        return Normal(mean, policy.std[nearest], policy.bounds, policy.point).at(rng.standard_normal(mean.shape))
+
+    return imitate

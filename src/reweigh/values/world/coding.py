@@ -1,0 +1,72 @@
+"""States and actions as matrices: as they are, with labels by their codes, and as a learner's inputs."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from reweigh.episodes.arrays import Floats
+from reweigh.episodes.columns import Column
+from reweigh.episodes.policies import piled_bound
+from reweigh.values.world.invariants import Invariants
+
+# Only the most frequent values of a label get an indicator.
+_MOST_LEVELS = 32
+# A simulated measurement stays within this many times the logged range beyond it, which keeps it finite.
+_FURTHEST = 5
+
+
+class Coding:
+    """`values` has a row for each step. `numbers` and `labels` are positions among its columns."""
+
+    def __init__(self, columns: Sequence[Column], rows: int) -> None:
+        self._columns = columns
+        self.values: Floats = np.array([column.values for column in columns], float).reshape(-1, rows).T
+        labelled = np.array([column.labels is not None for column in columns], bool)
+        self.numbers, self.labels = np.flatnonzero(~labelled), np.flatnonzero(labelled)
+        measured = self.values[:, self.numbers]
+        self._centre, self.spread = measured.mean(axis=0), spread_of(measured)
+        self._whole = ~(measured % 1).any(axis=0)
+        piles = np.array([[piled_bound(each, side) for each in measured.T] for side in (-1, 1)])
+        room = _FURTHEST * np.ptp(measured, axis=0)
+        self._bounds = np.where(np.isfinite(piles), piles, [measured.min(axis=0) - room, measured.max(axis=0) + room])
+        levels = [(at, code) for at in self.labels.tolist() for code in _frequent(columns[at])]
+        self._level_column, self._level_code = np.array(levels, int).reshape(-1, 2).T
+
+    def inputs(self, values: Floats) -> Floats:
+        return np.hstack([(values[:, self.numbers] - self._centre) / self.spread, self.indicators(values)])
+
+    def indicators(self, values: Floats) -> Floats:
+        return np.asarray(values[:, self._level_column] == self._level_code, float)
+
+    @cached_property
+    def _invariants(self) -> Invariants:
+        return Invariants(self.inputs(self.values)[:, np.flatnonzero(~self._whole)])
+
+    def possible(self, values: Floats) -> Floats:
+        """Return simulated values with all that the logged ones have in common: equations, whole numbers and bounds."""
+        measured, free = values[:, self.numbers], ~self._whole
+        centre, spread = self._centre[free], self.spread[free]
+        measured[:, free] = centre + spread * self._invariants.restored((measured[:, free] - centre) / spread)
+        measured[:, self._whole] = measured[:, self._whole].round()
+        values = values.copy()
+        values[:, self.numbers] = np.clip(measured, *self._bounds)
+        return values
+
+    def columns(self, values: Floats) -> list[Column]:
+        return [
+            replace(like, values=own.astype(like.values.dtype))
+            for like, own in zip(self._columns, values.T, strict=True)
+        ]
+
+
+def spread_of(matrix: Floats) -> Floats:
+    """Return each column's standard deviation, or 1 for a constant."""
+    return np.where(np.ptp(matrix, axis=0) > 0, matrix.std(axis=0), 1.0)
+
+
+def _frequent(column: Column) -> list[int]:
+    counts = np.bincount(column.values)
+    codes = np.sort(np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), _MOST_LEVELS)])
+    return list(codes[len(codes) <= 2 :])

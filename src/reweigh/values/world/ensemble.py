@@ -1,0 +1,96 @@
+"""A target's value in the ensemble, with all that is uncertain about it."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from reweigh.episodes.arrays import Floats, Ints
+from reweigh.episodes.horizon import steps_valued
+from reweigh.episodes.log import Log
+from reweigh.episodes.policies import ActionTable, Normal, Target
+from reweigh.episodes.resampling import subsample
+from reweigh.learners.folds import shuffled_episodes
+from reweigh.learners.sharing import shared
+from reweigh.values.base import Guess
+from reweigh.values.world.acting import Acting, acting, imitating
+from reweigh.values.world.dynamics import Dynamics
+from reweigh.values.world.novelty import Novelty
+from reweigh.values.world.rollouts import Rollouts, roll_out
+
+_TRAINING_ROWS, _MOST_STARTS = 60_000, 400
+# The model's error on the logger counts as far as it is beyond this many standard errors.
+_CHANCE = 2.0
+
+
+class Simulated(NamedTuple):
+    """`influence` is each episode's, through its first state, and `shares` are the episodes' weights in the mean.
+
+    `members` are the members' own values. `extremes` are the least and the greatest return, logged or simulated.
+    """
+
+    value: float
+    influence: Floats
+    shares: Floats
+    members: Floats
+    guess: Guess
+    extremes: tuple[float, float]
+    running: float
+
+
+class _World:
+    """All that the targets of one log share."""
+
+    def __init__(self, log: Log, gamma: float) -> None:
+        self.log, self.gamma, order = log, gamma, shuffled_episodes(log)
+        self.dynamics = Dynamics(subsample(log.take(order), _TRAINING_ROWS))
+        self.novelty = Novelty(self.dynamics.log, self.dynamics.x[:, : self.dynamics.present])
+        self.episodes: Ints = order[:_MOST_STARTS]
+        weight = log.row_weights()[log.layout.starts[self.episodes]]
+        self.shares = weight / weight.sum()
+
+    def run(self, act: Acting, steps: int) -> Rollouts:
+        rows = self.log.layout.starts[self.episodes]
+        starts = np.array([column.values[rows] for column in self.log.state], float).reshape(-1, len(rows)).T
+        return roll_out(self.dynamics, self.novelty, act, starts, steps, self.gamma)
+
+    @cached_property
+    def logger_error(self) -> float:
+        """How far the model is off, beyond chance, for the one policy whose value is known."""
+        own = self.dynamics.log
+        if own.discrete:
+            policy: ActionTable | Normal = ActionTable(np.eye(len(own.action_labels)), own.action_values)
+        else:
+            policy = Normal(own.action_matrix, 0 * own.action_matrix, point=True)
+        simulated = self.run(imitating(self.dynamics, policy), own.layout.longest).returns
+        logged = self.log.returns_ahead(self.gamma)[self.log.layout.starts[self.episodes]]
+        gaps = simulated.mean(axis=0) - logged
+        gap = self.shares @ gaps
+        variance = np.sum((self.shares * (gaps - gap)) ** 2) + np.var(simulated @ self.shares)
+        return max(float(abs(gap) - _CHANCE * np.sqrt(variance)), 0.0)
+
+
+@shared
+def _world(log: Log, gamma: float) -> _World:
+    return _World(log, gamma)
+
+
+def simulate(log: Log, target: Target, gamma: float) -> Simulated:
+    target.whole_distribution()
+    world = _world(replace(log, targets=(), behavior=None), gamma)
+    own = subsample(log.having(targets=(target,)).take(shuffled_episodes(log)), _TRAINING_ROWS).targets[0]
+    runs, shares = world.run(acting(world.dynamics, own), steps_valued(log, gamma)), np.zeros(log.layout.episodes)
+    value, share, guessed, running = (float(each.mean(axis=0) @ world.shares) for each in runs)
+    shares[world.episodes], influence = world.shares, np.zeros(len(shares))
+    influence[world.episodes] = world.shares * (runs.returns.mean(axis=0) - value)
+
+    # After leaving the log, a rollout may earn what any other did from some step on, or half of that range either way.
+    known = np.concatenate([log.returns_ahead(gamma), np.quantile(runs.returns, [0.01, 0.99])])
+    least = share * float(np.ptp(known)) / 2
+    below, above = (max(room, least) for room in (guessed - share * known.min(), share * known.max() - guessed))
+    guess = Guess(share, float(below) + world.logger_error, float(above) + world.logger_error)
+    returns = np.append(log.returns(gamma), known[-2:])
+    return Simulated(
+        value, influence, shares, runs.returns @ world.shares, guess, (returns.min(), returns.max()), running
+    )

@@ -1,0 +1,49 @@
+"""What a model remembers of an episode, where the state alone does not predict the next one.
+
+A memory is a running sum of the state's changes and of the actions, which fades at some rate. Together they stand
+in for an unlogged speed, a delayed action, noise in a sensor or wear.
+"""
+
+import numpy as np
+
+from reweigh.episodes.arrays import Floats, Ints
+from reweigh.episodes.layout import Layout
+from reweigh.episodes.streams import stream
+from reweigh.learners.fourier import Waves, fit_smooth
+from reweigh.values.world.coding import spread_of
+
+_RATES = np.array([0.0, 0.6, 0.9, 1.0])
+# More memory is taken on if it explains this share of an output's error, and this share of the output itself.
+_OF_ERROR, _OF_OUTPUT = 0.03, 1e-3
+_ROWS, _WAVES = 16_000, 160
+
+
+class Memory:
+    """`logged` has each row's memories, scaled. `events` are what each logged step adds to them."""
+
+    def __init__(self, layout: Layout, events: Floats, count: int = len(_RATES)) -> None:
+        self._layout, self._events, self._count = layout, events, count
+        self._rates = np.repeat(_RATES[:count], events.shape[1])
+        earlier = np.roll(events, 1, axis=0) * (layout.step > 0)[:, None]
+        backward, sums = Layout(layout.lengths[::-1]), np.tile(earlier, count)
+        for column, rate in zip(sums.T, self._rates, strict=True):
+            column[::-1] = backward.fold_backward(column[::-1], np.full(layout.rows, rate))
+        self._spread = spread_of(sums)
+        self.logged: Floats = sums / self._spread
+
+    def after(self, memories: Floats, events: Floats) -> Floats:
+        return np.asarray(memories * self._rates + np.tile(events, self._count) / self._spread)
+
+    def needed(self, moves: Ints, x: Floats, y: Floats, scales: Floats, weight: Floats) -> "Memory":
+        """Return the fewest memories that predict the outputs `y` of the `moves` about as well as any number does."""
+        rng = stream("memory")
+        fitted, held_out = np.array_split(rng.permutation(len(moves))[:_ROWS], 2)
+        waves, errors = Waves.drawn(scales, min(_WAVES, len(fitted) // 10), rng), []
+        for count in range(self._count + 1):
+            inputs = np.hstack([x[moves], self.logged[moves, : count * self._events.shape[1]]])
+            linear = waves._replace(frequencies=np.pad(waves.frequencies, ((0, inputs.shape[1] - len(scales)), (0, 0))))
+            smooth = fit_smooth(linear, inputs[fitted], y[fitted], weight[fitted])
+            errors.append(np.average((y[held_out] - smooth(inputs[held_out])) ** 2, 0, weight[held_out]))
+        least = np.min(errors, axis=0)
+        enough = (errors <= least + np.maximum(_OF_ERROR * least, _OF_OUTPUT)).all(axis=1)
+        return Memory(self._layout, self._events, int(enough.argmax()) if enough.any() else self._count)

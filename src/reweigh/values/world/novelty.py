@@ -1,0 +1,30 @@
+"""How far a state and action lie from every logged one."""
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from reweigh.episodes.arrays import Floats
+from reweigh.episodes.log import Log
+from reweigh.learners.folds import fold_by_episode
+
+_CHECKED_ROWS = 4000
+# Within this many standard deviations of a logged step, a model is taken to hold, however dense the log is.
+_NEAR = 0.25
+# The model is not trusted at all from this many times the usual distance on.
+_LOST = 3.0
+
+
+class Novelty:
+    """Distances are measured against the largest that a logged step has from the steps of other episodes."""
+
+    def __init__(self, log: Log, x: Floats) -> None:
+        half = log.layout.spread(fold_by_episode(log, 2)) == 0
+        stride = len(x) // _CHECKED_ROWS | 1
+        apart = [KDTree(x[side]).query(x[~side][::stride])[0] for side in (half, ~half)]
+        self.usual = max(float(np.quantile(np.concatenate(apart), 0.999)), _NEAR)
+        self._logged = KDTree(x)
+
+    def doubt(self, x: Floats) -> Floats:
+        """Return a number from 0, among the logged steps, to 1 far from them."""
+        distance = self._logged.query(x, eps=0.1, distance_upper_bound=_LOST * self.usual)[0]
+        return np.asarray(np.clip((distance / self.usual - 1) / (_LOST - 1), 0, 1))

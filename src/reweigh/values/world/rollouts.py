@@ -1,0 +1,59 @@
+"""Running a target in each member of an ensemble, from the logged first states."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from reweigh.episodes.arrays import Floats, Ints
+from reweigh.episodes.streams import stream
+from reweigh.values.world.acting import Acting
+from reweigh.values.world.dynamics import Dynamics
+from reweigh.values.world.novelty import Novelty
+
+# Each rollout's distance from the log is measured about this many times.
+_CHECKS = 25
+
+
+class Rollouts(NamedTuple):
+    """Each array has a row for each member and a column for each start.
+
+    `lost` is the chance that a rollout has left the log, with each departure discounted. `guessed` is the part of its
+    return that came after that. `running` says whether it had not ended at the horizon.
+    """
+
+    returns: Floats
+    lost: Floats
+    guessed: Floats
+    running: Floats
+
+
+def roll_out(dynamics: Dynamics, novelty: Novelty, act: Acting, starts: Floats, steps: int, gamma: float) -> Rollouts:
+    rng, members = stream("rollouts"), dynamics.members
+    states = np.tile(starts, (len(members), 1))
+    returns, lost, guessed, running, doubt = np.zeros((5, len(states)))
+    alive: Ints = np.arange(len(states))
+    discount = gamma ** np.arange(steps)
+    memories: Floats = np.zeros((len(states), dynamics.memory.logged.shape[1]))
+    interval = int(np.ceil(discount.sum() / _CHECKS))
+    for step in range(steps):
+        actions = act(states, alive // len(starts), step, rng)
+        x = np.hstack([dynamics.inputs(states, actions), memories])
+        checked = np.flatnonzero((alive + step) % interval == 0)
+        rise = np.maximum(novelty.doubt(x[checked, : dynamics.present]) - doubt[alive[checked]], 0)
+        doubt[alive[checked]] += rise
+        lost[alive[checked]] += rise * discount[step]
+
+        edges = alive.searchsorted(np.arange(len(members) + 1) * len(starts))
+        parts = zip(members, map(slice, edges, edges[1:]), strict=True)
+        taken = [member.step(states[rows], x[rows], step, rng) for member, rows in parts if rows.stop > rows.start]
+        following, rewards, ended = map(np.concatenate, zip(*taken, strict=True))
+        rewards = discount[step] * rewards
+        returns[alive] += rewards
+        guessed[alive] += rewards * doubt[alive]
+        following = dynamics.state.possible(following)
+        memories = dynamics.memory.after(memories, dynamics.events(states, actions, following))
+        states, memories, alive = following[~ended], memories[~ended], alive[~ended]
+        if not len(alive):
+            break
+    running[alive] = 1
+    return Rollouts(*(each.reshape(len(members), -1) for each in (returns, lost, guessed, running)))

@@ -42,13 +42,14 @@ def main():
         truths = replace(TASKS[name], truth_episodes=20_000).truth(np.random.default_rng(0))
         truth = np.array([each.value for each in truths.values()])
         trials = [trial(TASKS[name], seed, options.estimator, options.columns) for seed in range(1, options.seeds + 1)]
-        value, lower, upper = np.moveaxis([found for found, _ in trials], 2, 0)
+        found, seconds = zip(*trials, strict=True)
+        value, lower, upper = np.moveaxis(found, 2, 0)
         errors = np.nanmean(np.abs(value - truth), axis=1) / np.ptp(truth)
         ranks = [spearmanr(row, truth, nan_policy="omit").statistic for row in value]
         print(
             f"| `{name}` | {np.nanmean(errors):.3f} ± {sem(errors, nan_policy='omit'):.3f} | {np.nanmean(ranks):.2f} "
             f"| {np.mean((lower <= truth) & (truth <= upper)):.0%} | {np.isnan(value).mean():.0%} "
-            f"| {np.nanmedian(upper - lower) / np.ptp(truth):.2f} | {np.mean([seconds for _, seconds in trials]):.1f} |",
+            f"| {np.nanmedian(upper - lower) / np.ptp(truth):.2f} | {np.mean(seconds):.1f} |",
             flush=True,
         )
 

@@ -47,6 +47,16 @@ domains:
       - mean_return
   half_cheetah_linear: *linear
 
+  cartpole: &control
+    seeds: 20
+    block_size: 5
+    episodes: [150]
+    estimators:
+      - {estimator: auto, hide_logged: true}
+      - {estimator: [fqe, dice], interval: true}
+      - mean_return
+  pendulum: *control
+
   icu_sepsis: &beyond
     seeds: 500
     episodes: [100, 1000]

@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from reweigh.episodes.streams import stream
 from reweigh.methods.plan import Plan
 from reweigh.methods.recipe import Recipe
 from reweigh.study import store
 from reweigh.study.datasets import read_seed
 from reweigh.study.estimating import BLANK, estimate
 from reweigh.study.jobs import Job, run
-from reweigh.study.simulating import build_domain
+from reweigh.study.simulating import build_domain, with_acts
 from reweigh.tables.arrow import to_arrow
 
 FIT_COLUMNS = ("parameter", "column", "value", "prob", "logprob")
@@ -27,10 +28,12 @@ def estimate_block(job: Job, output: Path) -> None:
     (episodes,), fit_files, settings = job.open("episodes"), job.open("fit"), job.settings
     with job.on_seed(job.seeds[0]):
         recipe = Recipe(Plan(**settings["plan"]), build_domain(job) if settings["needs_transitions"] else None)
+        original = build_domain(job).generate(2, stream("example")) if settings["asks_targets"] else None
     rows = []
     for seed in job.seeds:
         with job.on_seed(seed):
             batch = read_seed(episodes, seed, distributions=not settings["weights_only"])
+            batch.log = with_acts(batch.log, original) if original else batch.log
             fits = stored_fits(fit_files[0], seed) if fit_files else [None] * len(settings["sizes"])
             for size, fit in zip(settings["sizes"], fits, strict=True):
                 found = estimate(settings, recipe, batch, size, fit)

@@ -37,6 +37,10 @@ class Settings(Strict):
     def import_paths(self) -> list[str]:
         return []
 
+    def targets_act(self) -> bool:
+        """Return whether a target can be asked in states that no stored episode has."""
+        return False
+
     def has_discrete_actions(self) -> bool | None:
         """Return None where the settings cannot tell."""
         return None
@@ -72,6 +76,25 @@ class Robot(Settings):
 
     def target_count(self) -> int:
         return len(self.kl) + 1
+
+
+class Control(Settings):
+    horizon: Count = 200
+    exploration: Annotated[float, Field(gt=0)] = 1.0
+    noise: Annotated[float, Field(ge=0)] = 0.0
+    gamma: Discount = 0.99
+    truth_episodes: Rollouts = 20_000
+
+    def target_count(self) -> int:
+        return 5
+
+    def targets_act(self) -> bool:
+        return True
+
+
+class CartPole(Control):
+    horizon: Count = 500
+    exploration: Annotated[float, Field(gt=0, le=1)] = 0.4
 
 
 class Environment(Settings):
@@ -111,10 +134,15 @@ class UserLog(Settings):
         PositiveInt | Literal["inf"] | None, BeforeValidator(lambda v: "inf" if v == float("inf") else v)
     ] = None
 
-    def sources(self) -> list[str]:
+    def _forms(self) -> list[str]:
         target = self.target or []
-        tables = [target] if isinstance(target, str) else target.values() if isinstance(target, dict) else target
-        return [self.log, *(table for table in tables if not prefixed(table)[0])]
+        return [target] if isinstance(target, str) else list(target.values()) if isinstance(target, dict) else target
+
+    def sources(self) -> list[str]:
+        return [self.log, *(form for form in self._forms() if not prefixed(form)[0])]
+
+    def targets_act(self) -> bool:
+        return any(prefixed(form)[0] == "function" for form in self._forms())
 
 
 class Kind(NamedTuple):
@@ -165,6 +193,8 @@ DOMAINS = {
     # With a linear logger the Gaussian fit is right, as the paper's theory assumes.
     "hopper_linear": _robot("hopper", 130, hidden=[]),
     "half_cheetah_linear": _robot("half_cheetah", 155, horizon=50, hidden=[]),
+    "cartpole": Kind("reweigh.domains.control.cartpole:cartpole", CartPole, steps=300, microseconds=2),
+    "pendulum": Kind("reweigh.domains.control.pendulum:pendulum", Control, discrete=False, steps=200, microseconds=2),
     "icu_sepsis": Kind(
         "reweigh.domains.sepsis:icu_sepsis",
         Sepsis,

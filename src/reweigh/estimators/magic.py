@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from reweigh.episodes.arrays import Floats, ratio
+from reweigh.episodes.arrays import Floats, Groups, ratio
 from reweigh.episodes.streams import stream
 from reweigh.episodes.weights import Overlap, Weights
 from reweigh.estimators.base import Estimate, Sample, centred
@@ -29,9 +29,8 @@ def magic(sample: Sample) -> Estimate:
 
     stops = np.unique(np.linspace(0, layout.longest, _RETURNS).round().astype(int))
     stretch = stops.searchsorted(layout.step, "right")
-    parts: Floats = np.bincount(layout.episode * len(stops) + stretch, terms, layout.episodes * len(stops)).reshape(
-        -1, len(stops)
-    )
+    parts = Groups(layout.episode * len(stops) + stretch, layout.episodes * len(stops)).total(terms)
+    parts = parts.reshape(-1, len(stops))
     parts[:, 0] = weights.frequencies * values.v[layout.starts] / weights.episodes
     parts = parts.cumsum(axis=1)
     returns = parts.sum(axis=0)

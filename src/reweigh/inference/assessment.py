@@ -15,6 +15,8 @@ from reweigh.inference.overlap import Support, outlasting_share, support
 
 # Past this share of the target's episodes missing from the log, an interval would span most possible returns.
 MOST_MISSING = 0.5
+# A model's doubt comes in degrees, so more of it still leaves the value of some use.
+_MOST_DOUBT = 0.8
 # Past this size a number's square overflows.
 _LARGEST = 1e150
 
@@ -38,7 +40,7 @@ def with_overlap(sample: Sample, estimate: Estimate, *, may_decline: bool) -> As
         missing = max(
             found.missing, estimate.overlap(sample.weights.unclipped()).shortfall if estimate.overlap else 0.0
         )
-    if missing > MOST_MISSING and may_decline:
+    if missing > (_MOST_DOUBT if estimate.unseen and estimate.rests_on_model else MOST_MISSING) and may_decline:
         raise NoEstimate(_too_little_overlap(missing, found, estimate.rests_on_model))
     return Assessment(estimate, estimate.rests_on_model, found, missing)
 

@@ -117,7 +117,9 @@ def check_target(sample: Sample, assessment: Assessment) -> list[str]:
     exact = sample.propensities is not None and sample.propensities.is_logged and not assessment.rests_on_model
     if assessment.missing >= _NOTABLE_SHARE or (found.unseen >= _NOTABLE_SHARE and not exact):
         where = f", most of all in state {'; '.join(found.states)}" if found.states else ""
-        if found.unseen >= _NOTABLE_SHARE or found.missing >= assessment.missing / 2:
+        if assessment.rests_on_model and sample.propensities is None:
+            cause = "The target reaches states, or takes actions there, that lie far from every logged one."
+        elif found.unseen >= _NOTABLE_SHARE or found.missing >= assessment.missing / 2:
             cause = f"The target puts {found.unseen:.2%} of its probability on actions never logged{where}."
         else:
             cause = "In some states the target does what the logger never does."

@@ -9,7 +9,7 @@ from reweigh.episodes.arrays import Floats, Ints
 
 # A split must raise the log-likelihood by this much, which chance seldom does.
 _EVIDENCE = 9.0
-_MOST_LEAVES = 96
+_MOST_LEAVES = 256
 # A tree is grown on about this many rows, among which unusual ones are favoured.
 _GROWING_ROWS = 6000
 

@@ -12,6 +12,9 @@ from reweigh.episodes.streams import stream
 
 # The scales are tuned on this many rows and waves.
 _TUNING_ROWS, _TUNING_WAVES, _TUNING_STEPS = 2500, 160, 15
+# The waves are doubled for as long as that cuts some output's held-out error by this share.
+_COUNTS, _WORTHWHILE, _COUNTING_ROWS, _ROWS_A_WAVE = (100, 200, 400, 800), 0.1, 10_000, 8
+_SCALE_DOUBT = 0.2
 # The least penalty keeps the coefficients small enough for single precision.
 _PENALTIES = np.logspace(-7, 5, 25)
 # An output counts as exact once its error is this share of its spread.
@@ -82,8 +85,38 @@ def fit_smooth(waves: Waves, x: Floats, y: Floats, weight: Floats) -> Smooth:
     return Smooth(waves, _ridge(waves(x) * root, y * root).coefficients.astype(np.float32))
 
 
-def tuned(x: Floats, y: Floats) -> tuple[Floats, Floats]:
-    """Return each input's frequency, and each row's weight, which is below 1 where no smooth function fits it."""
+class Tuning(NamedTuple):
+    """Each input's frequency, the number of waves, and each row's weight: below 1 where no smooth function fits it."""
+
+    scales: Floats
+    waves: int
+    weight: Floats
+
+    def fit(self, x: Floats, y: Floats, weight: Floats, rng: np.random.Generator) -> Smooth:
+        """Return a fit with features of its own, so that several disagree where the rows leave the function open."""
+        scales = self.scales * rng.lognormal(0, _SCALE_DOUBT, len(self.scales))
+        return fit_smooth(Waves.drawn(scales, self.waves, rng), x, y, weight * self.weight)
+
+
+def tuned(x: Floats, y: Floats, tolerance: float = 0.02) -> Tuning:
+    """An error below `tolerance` is not worth more waves."""
+    if not y.any():
+        return Tuning(np.zeros(x.shape[1]), 1, np.ones(len(x)))
+    scales, weight = _scales(x, y)
+    rng, errors = stream("wave count"), []
+    held_out, fitted = np.split(rng.permutation(len(x))[:_COUNTING_ROWS], [min(len(x), _COUNTING_ROWS) // 4])
+    counts = sorted({min(count, len(x) // _ROWS_A_WAVE + 1) for count in _COUNTS})
+    for count in counts:
+        smooth = fit_smooth(Waves.drawn(scales, count, rng), x[fitted], y[fitted], weight[fitted])
+        errors.append(np.average(np.abs(y[held_out] - smooth(x[held_out])), 0, weight[held_out]) + tolerance)
+        if errors[-1].max() < tolerance / (1 - _WORTHWHILE):
+            return Tuning(scales, count, weight)
+        if len(errors) > 1 and (errors[-1] > (1 - _WORTHWHILE) * errors[-2]).all():
+            return Tuning(scales, counts[len(errors) - 2], weight)
+    return Tuning(scales, counts[-1], weight)
+
+
+def _scales(x: Floats, y: Floats) -> tuple[Floats, Floats]:
     from scipy.optimize import minimize
 
     rng = stream("wave scales")

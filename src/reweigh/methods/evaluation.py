@@ -92,12 +92,14 @@ def _described(sample: Sample, estimator: str, estimate: Estimate) -> TargetResu
     )
 
 
-def _weight_checks(sample: Sample, modelled: bool) -> dict[str, Any]:
+def _weight_checks(sample: Sample, assessment: Assessment) -> dict[str, Any]:
     if sample.propensities is None:
-        return {} if modelled else {"ess": float(sample.log.episodes)}
+        return {} if assessment.rests_on_model else {"ess": float(sample.log.episodes), "unseen_probability": 0.0}
     totals = sample.weights.final_totals
     return {
         "ess": float(totals.ess[0]),
+        "unseen_probability": assessment.support.unseen,
+        "unseen_states": assessment.support.states,
         "mean_weight": float(sample.weights.unclipped().final_totals.mean_weight(sample.log.episodes)[0]),
         "largest_weight_share": float(1 / totals.weight[0]) if totals.weight[0] else 0.0,
     }
@@ -111,13 +113,11 @@ def _with_interval(result: TargetResult, sample: Sample, assessment: Assessment)
         result,
         lower=lower,
         upper=upper,
-        unseen_probability=assessment.support.unseen,
-        unseen_states=assessment.support.states,
         missing_share=assessment.missing,
         versus_logger=_interval(gain),
         extrapolated=_extrapolated(value=assessment.uncertain, versus_logger=gain),
         warnings=check_target(sample, assessment),
-        **_weight_checks(sample, assessment.rests_on_model),
+        **_weight_checks(sample, assessment),
     )
 
 

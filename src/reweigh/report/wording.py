@@ -48,12 +48,13 @@ def diagnostic_rows(result: Result) -> list[list[str]]:
         ("Mean weight", "mean_weight", ".3g"),
         ("Largest weight's share", "largest_weight_share", ".2%"),
         ("Probability on actions never logged", "unseen_probability", ".2%"),
+        ("Episodes unlike any logged", "missing_share", ".1%"),
     ]
-    rows = [["Weights", *(target.target for target in result.targets)]]
+    rows = [["Overlap", *(target.target for target in result.targets)]]
     for label, name, form in checks:
         values = [getattr(target, name) for target in result.targets]
-        if None not in values:
-            rows.append([label, *(format(value, form) for value in values)])
+        if any(value is not None for value in values):
+            rows.append([label, *("" if value is None else format(value, form) for value in values)])
     return rows
 
 

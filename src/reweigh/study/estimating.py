@@ -10,6 +10,7 @@ from reweigh.behavior.propensities import Propensities
 from reweigh.episodes.log import Log
 from reweigh.episodes.resampling import Prefixes
 from reweigh.errors import NoEstimate
+from reweigh.learners.sharing import sharing_fits
 from reweigh.methods.recipe import Outcome, Recipe
 from reweigh.study.fits import restored
 
@@ -26,12 +27,12 @@ def estimate(settings: Row, recipe: Recipe, batch: Prefixes, size: int, fit: Any
         # Merged episodes have no order, so the paper's halves are given as frequencies.
         recipe, model = copy(recipe), cast(Any, recipe.value_model)
         recipe.value_model = partial(model, first_half=batch.first(size // 2).frequencies)
-    if size:
-        rows = [
-            {"target": name} | _row(x) for name, x in recipe.outcomes(log, interval=settings["interval"], stored=stored)
-        ]
-    else:
-        rows = _whole_log(log, recipe, settings["name"], stored)
+    with sharing_fits(enabled=len(log.targets) > 1):
+        if size:
+            outcomes = recipe.outcomes(log, interval=settings["interval"], stored=stored)
+            rows = [{"target": name} | _row(outcome) for name, outcome in outcomes]
+        else:
+            rows = _whole_log(log, recipe, settings["name"], stored)
     return [BLANK | {"episodes": log.episodes} | row for row in rows]
 
 
@@ -40,7 +41,8 @@ def _row(outcome: Outcome | NoEstimate) -> Row:
         return {"note": str(outcome)}
     sample, estimate, uncertain = outcome.sample, outcome.assessment.estimate, outcome.assessment.uncertain
     interval = dict(zip(("lower", "upper"), uncertain.interval(), strict=True)) if uncertain else {}
-    ess = sample.weights.final_totals.ess[0] if sample.propensities else sample.log.episodes
+    unweighted = BLANK["ess"] if estimate.rests_on_model else sample.log.episodes
+    ess = sample.weights.final_totals.ess[0] if sample.propensities else unweighted
     return interval | {"value": estimate.value, "ess": ess, "chosen": estimate.chosen}
 
 

@@ -83,6 +83,7 @@ class Domain:
             "interval": line.interval,
             "weights_only": line.mergeable,
             "needs_transitions": line.estimator.needs_transitions,
+            "asks_targets": line.estimator.rolls_out and self.settings.targets_act(),
         }
 
 

@@ -29,7 +29,10 @@ def endings(log: Log) -> tuple[Bools, Bools]:
 
 
 def possible_returns(log: Log, gamma: float, steps: int) -> tuple[float, float]:
-    """Return the least and the greatest return of so many steps, if no reward lies beyond the logged ones."""
+    """Return the least and the greatest return of so many steps, if no reward lies beyond the logged ones.
+
+    An episode may end at any step, even if no logged one did.
+    """
     ended = endings(log)[0]
     going, last = (log.reward[rows] if rows.any() else log.reward for rows in (~ended, ended))
     discount = gamma ** np.arange(steps)
@@ -37,7 +40,7 @@ def possible_returns(log: Log, gamma: float, steps: int) -> tuple[float, float]:
 
     def greatest(sign: int) -> float:
         usual = (sign * going).max()
-        stopping = (usual * before + (sign * last).max() * discount).max() if ended.any() else -np.inf
+        stopping = (usual * before + (sign * last).max() * discount).max()
         most = float(max(usual * discount.sum(), stopping))
         # A sum of the same rewards in another order must not fall outside.
         return most + 1e-11 * abs(most)

@@ -11,7 +11,7 @@ from reweigh.episodes.policies import ActionTable, Normal, Target
 from reweigh.episodes.sampler import Sampler
 from reweigh.episodes.streams import stream
 from reweigh.learners.folds import fold_by_episode
-from reweigh.learners.fourier import Waves, fit_smooth, tuned
+from reweigh.learners.fourier import Tuning, tuned
 from reweigh.learners.separating import Separator
 from reweigh.values.world.coding import spread_of
 from reweigh.values.world.dynamics import Dynamics
@@ -22,7 +22,7 @@ Acting = Callable[[Floats, Ints, int, np.random.Generator], Floats]
 _Imitation = Callable[[Floats, np.random.Generator], Floats]
 # Each imitation lacks one of this many folds, so that its error shows as a difference between members.
 _IMITATIONS = 3
-_WAVES = 160
+_MOST_WAVES = 200
 
 
 def acting(dynamics: Dynamics, target: Target) -> Acting:
@@ -45,7 +45,7 @@ def imitating(dynamics: Dynamics, policy: ActionTable | Normal) -> Acting:
         learn = partial(_choosing, policy, x)
     else:
         learn = partial(
-            _measuring, policy, x, *tuned(x, (policy.mean - policy.mean.mean(axis=0)) / spread_of(policy.mean))
+            _measuring, policy, x, tuned(x, (policy.mean - policy.mean.mean(axis=0)) / spread_of(policy.mean))
         )
     imitations = [learn(np.flatnonzero(fold != index), stream("imitation", index)) for index in range(_IMITATIONS)]
 
@@ -65,15 +65,13 @@ def _choosing(policy: ActionTable, x: Floats, rows: Ints, rng: np.random.Generat
     return lambda seen, rng: 1.0 * sampler.draw(index[separator.draw(seen, rng)], rng)[:, None]
 
 
-def _measuring(
-    policy: Normal, x: Floats, scales: Floats, smoothness: Floats, rows: Ints, rng: np.random.Generator
-) -> _Imitation:
+def _measuring(policy: Normal, x: Floats, tuning: Tuning, rows: Ints, rng: np.random.Generator) -> _Imitation:
     """A smooth function, corrected by its error in the nearest logged state."""
     x, policy = x[rows], policy.take(rows)
     centre, spread = policy.mean.mean(axis=0), spread_of(policy.mean)
-    waves = Waves.drawn(scales, min(_WAVES, len(x) // 10), rng)
-    smooth = fit_smooth(waves, x, (policy.mean - centre) / spread, smoothness[rows])
-    errors, metric = policy.mean - spread * smooth(x), np.append(np.ones(x.shape[1] - 1), scales[-1])
+    tuning = Tuning(tuning.scales, min(tuning.waves, _MOST_WAVES), tuning.weight[rows])
+    smooth = tuning.fit(x, (policy.mean - centre) / spread, np.ones(len(x)), rng)
+    errors, metric = policy.mean - spread * smooth(x), np.append(np.ones(x.shape[1] - 1), tuning.scales[-1])
     logged, bounds = KDTree(x * metric), (policy.mean.min(axis=0), policy.mean.max(axis=0))
 
     def imitate(seen: Floats, rng: np.random.Generator) -> Floats:

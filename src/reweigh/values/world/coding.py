@@ -14,7 +14,7 @@ from reweigh.values.world.invariants import Invariants
 # Only the most frequent values of a label get an indicator.
 _MOST_LEVELS = 32
 # A simulated measurement stays within this many times the logged range beyond it, which keeps it finite.
-_FURTHEST = 5
+_FURTHEST = 2
 
 
 class Coding:
@@ -23,7 +23,8 @@ class Coding:
     def __init__(self, columns: Sequence[Column], rows: int) -> None:
         self._columns = columns
         self.values: Floats = np.array([column.values for column in columns], float).reshape(-1, rows).T
-        labelled = np.array([column.labels is not None for column in columns], bool)
+        # A switch between two values is a label, however it is written.
+        labelled = np.array([c.labels is not None or _is_switch(c.values) for c in columns], bool)
         self.numbers, self.labels = np.flatnonzero(~labelled), np.flatnonzero(labelled)
         measured = self.values[:, self.numbers]
         self._centre, self.spread = measured.mean(axis=0), spread_of(measured)
@@ -31,14 +32,14 @@ class Coding:
         piles = np.array([[piled_bound(each, side) for each in measured.T] for side in (-1, 1)])
         room = _FURTHEST * np.ptp(measured, axis=0)
         self._bounds = np.where(np.isfinite(piles), piles, [measured.min(axis=0) - room, measured.max(axis=0) + room])
-        levels = [(at, code) for at in self.labels.tolist() for code in _frequent(columns[at])]
-        self._level_column, self._level_code = np.array(levels, int).reshape(-1, 2).T
+        levels = [(at, code) for at in self.labels.tolist() for code in _frequent(self.values[:, at])]
+        self._level_column, self._level_code = np.array(levels).reshape(-1, 2).T
 
     def inputs(self, values: Floats) -> Floats:
         return np.hstack([(values[:, self.numbers] - self._centre) / self.spread, self.indicators(values)])
 
     def indicators(self, values: Floats) -> Floats:
-        return np.asarray(values[:, self._level_column] == self._level_code, float)
+        return np.asarray(values[:, self._level_column.astype(int)] == self._level_code, float)
 
     @cached_property
     def _invariants(self) -> Invariants:
@@ -66,7 +67,10 @@ def spread_of(matrix: Floats) -> Floats:
     return np.where(np.ptp(matrix, axis=0) > 0, matrix.std(axis=0), 1.0)
 
 
-def _frequent(column: Column) -> list[int]:
-    counts = np.bincount(column.values)
-    codes = np.sort(np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), _MOST_LEVELS)])
-    return list(codes[len(codes) <= 2 :])
+def _is_switch(values: Floats) -> bool:
+    return bool(np.ptp(values) and ((values == values.min()) | (values == values.max())).all())
+
+
+def _frequent(values: Floats) -> list[float]:
+    levels, counts = np.unique(values, return_counts=True)
+    return list(np.sort(levels[np.argsort(-counts, kind="stable")[:_MOST_LEVELS]])[len(levels) <= 2 :])

@@ -5,6 +5,7 @@ noise, whatever its shape, and the jumps that no smooth function has. Members di
 weights on the episodes, which are the Bayesian bootstrap's.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -14,15 +15,16 @@ from reweigh.episodes.log import Log
 from reweigh.episodes.streams import stream
 from reweigh.errors import NoEstimate
 from reweigh.learners.donors import Donors
-from reweigh.learners.fourier import PRECISION, Waves, fit_smooth, tuned
+from reweigh.learners.fourier import PRECISION, tuned
 from reweigh.learners.separating import Separator
 from reweigh.values.time_limit import endings
 from reweigh.values.world.coding import Coding, spread_of
 from reweigh.values.world.memory import Memory
 
 MEMBERS = 10
-_MOST_WAVES, _ROWS_A_WAVE = 320, 10
 _FEWEST_MOVES = 20
+# Errors that are too small to matter, as shares of a spread. Those of moves compound, and those of rewards do not.
+_MOVE_TOLERANCE, _REWARD_TOLERANCE = 1e-3, 0.03
 
 
 class Step(NamedTuple):
@@ -31,81 +33,98 @@ class Step(NamedTuple):
     ended: Bools
 
 
-class Dynamics:
-    """`moves` are the rows whose next state is logged, and `changes` their outputs, scaled to a spread of 1.
+class _Regression:
+    """Some outputs of the `rows`, with their tuning. It sees the inputs `x`, and as many memories as it needs."""
 
-    `x` has every row's inputs: the `present` state and action, and then any memories.
+    def __init__(self, rows: Ints, x: Floats, outputs: Floats, memory: Memory, tolerance: float) -> None:
+        self.centre, self.spread = outputs.mean(axis=0), spread_of(outputs)
+        self._x, self._y = x, (outputs - self.centre) / self.spread * (np.ptp(outputs, axis=0) > 0)
+        self._tuning = tuned(x, self._y, tolerance)
+        self.memories = memory.needed(rows, x, self._y, self._tuning) if self._y.any() else 0
+        if self.memories:
+            self._x = np.hstack([x, memory.first(self.memories).logged[rows]])
+            self._tuning = tuned(self._x, self._y, tolerance)
+
+    def fit(self, weight: Floats, rng: np.random.Generator) -> Callable[[Floats], Floats]:
+        smooth, width = self._tuning.fit(self._x, self._y, weight, rng), self._x.shape[1]
+        return lambda x: np.asarray(self.centre + self.spread * smooth(x[:, :width]))
+
+
+class Dynamics:
+    """`x` has every row's inputs: the `present` state and action, and then any memories.
+
+    `moves` are the rows whose next state is logged, and `changes` what each row adds to the measurements. A reward may
+    depend on that too.
     """
 
     def __init__(self, log: Log) -> None:
         layout, self.log = log.layout, log
         self.state, self.action = Coding(log.state, layout.rows), Coding(log.action, layout.rows)
-        self.moves = np.delete(np.arange(layout.rows), layout.lasts)
-        if len(self.moves) < _FEWEST_MOVES:
-            raise NoEstimate(f"The log shows {len(self.moves)} moves from one state to another: too few for a model.")
-        self.x = self.inputs(self.state.values, self.action.values)
-        measured = self.state.values[:, self.state.numbers]
-        outputs = np.column_stack([measured[self.moves + 1] - measured[self.moves], log.reward[self.moves]])
-        self.centre, self.spread = outputs.mean(axis=0), spread_of(outputs)
-        self.changes = (outputs - self.centre) / self.spread
-        self.scales, self.smoothness = tuned(self.x[self.moves], self.changes)
-        self.present = self.x.shape[1]
-        events = self.events(self.state.values, self.action.values, np.roll(self.state.values, -1, axis=0))
-        self.memory = Memory(layout, events).needed(self.moves, self.x, self.changes, self.scales, self.smoothness)
-        if self.memory.logged.size:
-            self.x = np.hstack([self.x, self.memory.logged])
-            self.scales, self.smoothness = tuned(self.x[self.moves], self.changes)
+        self.moves = moves = np.delete(np.arange(layout.rows), layout.lasts)
+        if len(moves) < _FEWEST_MOVES:
+            raise NoEstimate(f"The log shows {len(moves)} moves from one state to another: too few for a model.")
+        x = self.inputs(self.state.values, self.action.values)
+        self.changes = (np.roll(self.state.values, -1, axis=0) - self.state.values)[:, self.state.numbers]
+        self.pace = spread_of(self.changes[moves])
+        memory = Memory(layout, self.events(self.changes, self.action.values))
+        self.moving = _Regression(moves, x[moves], self.changes[moves], memory, _MOVE_TOLERANCE)
+        self.earning = _Regression(
+            moves, np.hstack([self.changes / self.pace, x])[moves], log.reward[moves, None], memory, _REWARD_TOLERANCE
+        )
+        self.memory = memory.first(max(self.moving.memories, self.earning.memories))
+        self.present, self.x = x.shape[1], np.hstack([x, self.memory.logged])
         self.members = [Member(self, stream("member", index)) for index in range(MEMBERS)]
 
     def inputs(self, states: Floats, actions: Floats) -> Floats:
         return np.hstack([self.state.inputs(states), self.action.inputs(actions)])
 
-    def events(self, states: Floats, actions: Floats, following: Floats) -> Floats:
+    def events(self, changes: Floats, actions: Floats) -> Floats:
         """Return what a step adds to the memories. The constant tells how much has been remembered so far."""
-        moved = (following - states)[:, self.state.numbers] / self.spread[:-1]
-        return np.column_stack([moved, self.action.inputs(actions), np.ones(len(states))])
+        return np.column_stack([changes / self.pace, self.action.inputs(actions), np.ones(len(changes))])
 
 
 class Member:
     def __init__(self, dynamics: Dynamics, rng: np.random.Generator) -> None:
-        self._dynamics, log, moves, state = dynamics, dynamics.log, dynamics.moves, dynamics.state
+        self._dynamics, log, moves, state, x = dynamics, dynamics.log, dynamics.moves, dynamics.state, dynamics.x
         weight = log.row_weights() * log.layout.spread(rng.exponential(size=log.units.size)[log.units.codes])
-        waves = Waves.drawn(dynamics.scales, min(_MOST_WAVES, len(moves) // _ROWS_A_WAVE), rng)
-        self._smooth = fit_smooth(waves, dynamics.x[moves], dynamics.changes, weight[moves] * dynamics.smoothness)
-        measured, reward, arrival = self._expected(state.values, dynamics.x)
-        context = np.column_stack([arrival, dynamics.x, log.layout.step])
+        self._change, self._reward = (part.fit(weight[moves], rng) for part in (dynamics.moving, dynamics.earning))
+        changes = self._change(x)
+        context = self._context(x, changes, log.layout.step)
 
-        self._errors = state.values[moves + 1][:, state.numbers] - measured[moves]
+        self._errors = (dynamics.changes - changes)[moves]
         labels = state.indicators(state.values[moves + 1])
-        errors = np.hstack([_scaled(self._errors / dynamics.spread[:-1]), _scaled(labels - labels.mean(axis=0))])
+        errors = np.hstack([_scaled(self._errors / dynamics.pace), _scaled(labels - labels.mean(axis=0))])
         self._moving = Donors.of_errors(context[moves], errors, weight[moves], rng)
 
         ended, known = endings(log)
         self._ended = ended[known]
-        self._ending = Separator(context[known], arrival.shape[1], self._ended * 1, weight[known], rng)
+        self._ending = Separator(context[known], len(state.numbers), self._ended * 1, weight[known], rng)
 
-        seen = np.flatnonzero(log.row_weights(outcomes=True))
+        changes[moves] = dynamics.changes[moves]
+        seen, reward = np.flatnonzero(log.row_weights(outcomes=True)), self._smooth_reward(x, changes)
         self._bonuses = (log.reward - reward)[seen]
-        errors = _scaled(self._bonuses[:, None] / (log.reward.std() or 1))
-        self._earning = Donors.of_errors(np.column_stack([ended, context])[seen], errors, weight[seen], rng)
+        errors = _scaled(self._bonuses[:, None] / dynamics.earning.spread)
+        self._earning = Donors.of_errors(np.column_stack([ended, reward, context])[seen], errors, weight[seen], rng)
 
-    def _expected(self, states: Floats, x: Floats) -> tuple[Floats, Floats, Floats]:
-        """Return the smooth part's next measurements and reward, and those measurements standardised."""
-        dynamics, state = self._dynamics, self._dynamics.state
-        outputs = self._smooth(x) * dynamics.spread + dynamics.centre
-        measured = states[:, state.numbers] + outputs[:, :-1]
-        return measured, outputs[:, -1], x[:, : len(state.numbers)] + outputs[:, :-1] / state.spread
+    def _context(self, x: Floats, changes: Floats, step: Ints | int) -> Floats:
+        """Return what the trees see: where the smooth part would lead, the inputs, and the step."""
+        arrival = x[:, : changes.shape[1]] + changes / self._dynamics.state.spread
+        return np.column_stack([arrival, x, np.broadcast_to(step, len(x))])
+
+    def _smooth_reward(self, x: Floats, changes: Floats) -> Floats:
+        return self._reward(np.hstack([changes / self._dynamics.pace, x]))[:, 0]
 
     def step(self, states: Floats, x: Floats, step: int, rng: np.random.Generator) -> Step:
-        state = self._dynamics.state
-        measured, reward, arrival = self._expected(states, x)
-        context = np.column_stack([arrival, x, np.full(len(x), step)])
-        donor: Ints = self._moving.draw(context, rng)
+        state, changes = self._dynamics.state, self._change(x)
+        context = self._context(x, changes, step)
+        donor, ended = self._moving.draw(context, rng), self._ended[self._ending.draw(context, rng)]
+        # The state after an episode's end is never logged, so its last reward is learnt without it.
+        changes += self._errors[donor] * ~ended[:, None]
         following = state.values[self._dynamics.moves[donor] + 1]
-        following[:, state.numbers] = measured + self._errors[donor]
-        ended = self._ended[self._ending.draw(context, rng)]
-        bonus = self._bonuses[self._earning.draw(np.column_stack([ended, context]), rng)]
-        return Step(following, reward + bonus, ended)
+        following[:, state.numbers] = states[:, state.numbers] + changes
+        reward = self._smooth_reward(x, changes)
+        reward += self._bonuses[self._earning.draw(np.column_stack([ended, reward, context]), rng)]
+        return Step(following, reward, ended)
 
 
 def _scaled(errors: Floats) -> Floats:

@@ -9,13 +9,13 @@ import numpy as np
 from reweigh.episodes.arrays import Floats, Ints
 from reweigh.episodes.layout import Layout
 from reweigh.episodes.streams import stream
-from reweigh.learners.fourier import Waves, fit_smooth
+from reweigh.learners.fourier import Tuning, Waves, fit_smooth
 from reweigh.values.world.coding import spread_of
 
 _RATES = np.array([0.0, 0.6, 0.9, 1.0])
 # More memory is taken on if it explains this share of an output's error, and this share of the output itself.
 _OF_ERROR, _OF_OUTPUT = 0.03, 1e-3
-_ROWS, _WAVES = 16_000, 160
+_ROWS, _WAVES = 16_000, 400
 
 
 class Memory:
@@ -34,16 +34,19 @@ class Memory:
     def after(self, memories: Floats, events: Floats) -> Floats:
         return np.asarray(memories * self._rates + np.tile(events, self._count) / self._spread)
 
-    def needed(self, moves: Ints, x: Floats, y: Floats, scales: Floats, weight: Floats) -> "Memory":
-        """Return the fewest memories that predict the outputs `y` of the `moves` about as well as any number does."""
-        rng = stream("memory")
-        fitted, held_out = np.array_split(rng.permutation(len(moves))[:_ROWS], 2)
-        waves, errors = Waves.drawn(scales, min(_WAVES, len(fitted) // 10), rng), []
+    def first(self, count: int) -> "Memory":
+        return Memory(self._layout, self._events, count)
+
+    def needed(self, rows: Ints, x: Floats, y: Floats, tuning: Tuning) -> int:
+        """Return the fewest memories that predict these rows' outputs `y` about as well as any number does."""
+        rng, weight = stream("memory"), tuning.weight
+        fitted, held_out = np.array_split(rng.permutation(len(rows))[:_ROWS], 2)
+        waves, errors = Waves.drawn(tuning.scales, min(_WAVES, tuning.waves), rng), []
         for count in range(self._count + 1):
-            inputs = np.hstack([x[moves], self.logged[moves, : count * self._events.shape[1]]])
-            linear = waves._replace(frequencies=np.pad(waves.frequencies, ((0, inputs.shape[1] - len(scales)), (0, 0))))
+            inputs = np.hstack([x, self.logged[rows, : count * self._events.shape[1]]])
+            linear = waves._replace(frequencies=np.pad(waves.frequencies, ((0, inputs.shape[1] - x.shape[1]), (0, 0))))
             smooth = fit_smooth(linear, inputs[fitted], y[fitted], weight[fitted])
             errors.append(np.average((y[held_out] - smooth(inputs[held_out])) ** 2, 0, weight[held_out]))
         least = np.min(errors, axis=0)
         enough = (errors <= least + np.maximum(_OF_ERROR * least, _OF_OUTPUT)).all(axis=1)
-        return Memory(self._layout, self._events, int(enough.argmax()) if enough.any() else self._count)
+        return int(enough.argmax()) if enough.any() else self._count

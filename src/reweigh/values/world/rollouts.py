@@ -34,6 +34,8 @@ def roll_out(dynamics: Dynamics, novelty: Novelty, act: Acting, starts: Floats, 
     alive: Ints = np.arange(len(states))
     discount = gamma ** np.arange(steps)
     memories: Floats = np.zeros((len(states), dynamics.memory.logged.shape[1]))
+    going = dynamics.log.reward[dynamics.moves]
+    plausible = dynamics.log.reward.min() - np.ptp(going) / 2, dynamics.log.reward.max() + np.ptp(going) / 2
     interval = int(np.ceil(discount.sum() / _CHECKS))
     for step in range(steps):
         actions = act(states, alive // len(starts), step, rng)
@@ -47,11 +49,13 @@ def roll_out(dynamics: Dynamics, novelty: Novelty, act: Acting, starts: Floats, 
         parts = zip(members, map(slice, edges, edges[1:]), strict=True)
         taken = [member.step(states[rows], x[rows], step, rng) for member, rows in parts if rows.stop > rows.start]
         following, rewards, ended = map(np.concatenate, zip(*taken, strict=True))
-        rewards = discount[step] * rewards
+        rewards = discount[step] * np.clip(rewards, *plausible)
         returns[alive] += rewards
         guessed[alive] += rewards * doubt[alive]
         following = dynamics.state.possible(following)
-        memories = dynamics.memory.after(memories, dynamics.events(states, actions, following))
+        memories = dynamics.memory.after(
+            memories, dynamics.events((following - states)[:, dynamics.state.numbers], actions)
+        )
         states, memories, alive = following[~ended], memories[~ended], alive[~ended]
         if not len(alive):
             break

@@ -26,7 +26,12 @@ def direct(sample: Sample) -> Estimate:
 
 def of_model(own: ModelValue) -> Estimate:
     return Estimate(
-        own.value, lambda: own.influence, unseen_variance=own.unseen_variance, guess=own.guess, rests_on_model=True
+        own.value,
+        lambda: own.influence,
+        unseen_variance=own.unseen_variance,
+        guess=own.guess,
+        missing=own.missing,
+        rests_on_model=True,
     )
 
 

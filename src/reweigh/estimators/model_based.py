@@ -40,7 +40,7 @@ def model(sample: Sample) -> Estimate:
 
 def fitted_q(sample: Sample) -> Estimate:
     """`fqe`: the mean of V_0, from Q_t ← R + γ V_{t+1} fitted backward in time (Le, Voloshin and Yue 2019)."""
-    return _in_table(sample) or _of_fit(LocalQ(sample))
+    return _in_table(sample) or of_model(LocalQ(sample).estimate())
 
 
 def dice(sample: Sample) -> Estimate:
@@ -54,12 +54,7 @@ def dice(sample: Sample) -> Estimate:
     weights = np.maximum(fit.ratios, 0)
     weights *= fit.ratios.sum() / weights.sum()
     value = fit.solution.value + float((weights - fit.ratios) @ sample.log.reward)
-    return replace(_of_fit(fit), value=float(np.clip(value, *fit.bounds)))
-
-
-def _of_fit(fit: LocalQ) -> Estimate:
-    found = fit.estimate()
-    return replace(of_model(found), missing=found.guess.share)
+    return replace(of_model(fit.estimate()), value=float(np.clip(value, *fit.bounds)))
 
 
 def _in_table(sample: Sample) -> Estimate | None:
@@ -69,4 +64,4 @@ def _in_table(sample: Sample) -> Estimate | None:
     policy = target_table(cells, sample.target)
     assert policy is not None
     found = TableModel(sample, cells, policy, horizon=steps_valued(sample.log, sample.gamma)).estimate()
-    return replace(of_model(found), missing=found.guess.share)
+    return of_model(found._replace(missing=found.guess.share))

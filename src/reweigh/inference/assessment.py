@@ -40,8 +40,9 @@ def with_overlap(sample: Sample, estimate: Estimate, *, may_decline: bool) -> As
         missing = max(
             found.missing, estimate.overlap(sample.weights.unclipped()).shortfall if estimate.overlap else 0.0
         )
-    if missing > (_MOST_DOUBT if estimate.unseen and estimate.rests_on_model else MOST_MISSING) and may_decline:
-        raise NoEstimate(_too_little_overlap(missing, found, estimate.rests_on_model))
+    modelled = estimate.rests_on_model and estimate.missing is not None
+    if missing > (_MOST_DOUBT if modelled else MOST_MISSING) and may_decline:
+        raise NoEstimate(_too_little_overlap(missing, found, modelled))
     return Assessment(estimate, estimate.rests_on_model, found, missing)
 
 
@@ -75,7 +76,7 @@ def with_interval(sample: Sample, assessment: Assessment, resampled: Callable[[]
 
 
 def _too_little_overlap(missing: float, found: Support, modelled: bool) -> str:
-    if modelled and not found.states:
+    if modelled:
         cause = "it reaches states, or takes actions there, that lie far from every logged one"
     elif found.missing < missing / 2 and not found.states:
         cause = "the two policies drift too far apart over an episode for any logged one to stand for the target"

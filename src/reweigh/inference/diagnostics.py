@@ -117,7 +117,7 @@ def check_target(sample: Sample, assessment: Assessment) -> list[str]:
     exact = sample.propensities is not None and sample.propensities.is_logged and not assessment.rests_on_model
     if assessment.missing >= _NOTABLE_SHARE or (found.unseen >= _NOTABLE_SHARE and not exact):
         where = f", most of all in state {'; '.join(found.states)}" if found.states else ""
-        if assessment.rests_on_model and sample.propensities is None:
+        if assessment.rests_on_model and assessment.estimate.missing is not None:
             cause = "The target reaches states, or takes actions there, that lie far from every logged one."
         elif found.unseen >= _NOTABLE_SHARE or found.missing >= assessment.missing / 2:
             cause = f"The target puts {found.unseen:.2%} of its probability on actions never logged{where}."

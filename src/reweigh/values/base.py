@@ -56,12 +56,16 @@ class Guess(NamedTuple):
 
 
 class ModelValue(NamedTuple):
-    """A model's own estimate, with each episode's influence on it, and the variance of what it had to guess."""
+    """A model's own estimate, with each episode's influence on it, and the variance of what it had to guess.
+
+    `missing` is the share of the target's episodes that the log cannot show, if the model measures that itself.
+    """
 
     value: float
     influence: Floats
     unseen_variance: float
     guess: Guess
+    missing: float | None = None
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,11 @@
 """The value model that suits a log."""
 
-from reweigh.values.base import Problem, Values
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from reweigh.values.base import ModelValue, Problem, Values
 from reweigh.values.chain import TooLarge
 from reweigh.values.features import feature_values
 from reweigh.values.table import has_table, tabular_values
@@ -16,5 +21,14 @@ def default_values(problem: Problem, history: int = 0) -> Values:
     if needs_model(problem.log.having(targets=(problem.target,)), problem.gamma, problem.weights):
         from reweigh.values.local_q import local_values
 
-        return local_values(problem)
+        return replace(local_values(problem), direct=partial(_simulated, problem))
     return feature_values(problem, history)
+
+
+def _simulated(problem: Problem) -> ModelValue:
+    from reweigh.values.world.ensemble import simulate
+
+    found = simulate(problem.log, problem.target, problem.gamma)
+    # One further episode may earn any return, even where all the rollouts agree.
+    variance = found.members.var(ddof=1) + (np.ptp(found.extremes) * found.shares.max()) ** 2
+    return ModelValue(found.value, found.influence, float(variance), found.guess, found.guess.share)

@@ -125,7 +125,7 @@ class LocalQ:
         value = float(np.clip(value, *self.bounds))
         share = self._unlogged_share()
         guess = Guess(share, share * (value - self.bounds[0]), share * (self.bounds[1] - value))
-        return ModelValue(value, influence - self._first * influence.sum(), self.blur**2, guess)
+        return ModelValue(value, influence - self._first * influence.sum(), self.blur**2, guess, share)
 
     def _unlogged_share(self) -> float:
         """Return the chance that the target takes an action unlike any logged in that state."""

@@ -41,6 +41,7 @@ def evaluate(
     clip: float | None = None,
     hidden_layers: int | None = None,
     stopping: str | None = None,
+    epochs: int | None = None,
     interval: bool = True,
     report: str | PathLike[str] | None = None,
     progress: Progress = quietly,
@@ -55,7 +56,7 @@ def evaluate(
         raise InputError(f"gamma must be a number from 0 to 1, not {gamma!r}.")
     checked_horizon(horizon, gamma)
     named = None if isinstance(behavior, str) and behavior == "auto" else behavior
-    given = Method(estimator, named, history, degree, hidden_layers, stopping, value_model, clip)
+    given = Method(estimator, named, history, degree, hidden_layers, stopping, value_model, clip, epochs)
     method, unused = given.completed(simulated=False)
     if unused:
         raise InputError(_not_applicable(unused[0], method))
@@ -82,7 +83,9 @@ def evaluate(
 
 
 def _not_applicable(setting: str, method: Method) -> str:
-    takers = [name for name, entry in registry.ESTIMATORS.items() if setting in entry.settings]
+    takers = [
+        name for name, entry in registry.ESTIMATORS.items() if setting in entry.settings and name != method.estimator
+    ]
     role, chosen = "estimator", method.estimator
     if not takers:
         takers = [name for name, entry in registry.BEHAVIORS.items() if setting in entry.settings]

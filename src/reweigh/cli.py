@@ -55,6 +55,7 @@ def parser() -> argparse.ArgumentParser:
     add("--clip", type=float, metavar="W", help="the largest weight allowed")
     add("--hidden-layers", type=int, metavar="N", help="for mlp: 0 to 3 (default 1)")
     add("--stopping", metavar="RULE", help="for mlp: converged (default) or validation")
+    add("--epochs", type=int, metavar="N", help="for mlp: passes over the log (default 12)")
     add("--json", action="store_true", help="print one JSON object")
     add("--report", metavar="FILE", help="write a self-contained HTML page")
     return top

@@ -103,4 +103,5 @@ def block(wildcards):
         return None
     if wildcards.get("fit") and study.line(wildcards).behavior.plugged_in:
         return None
-    return f"{wildcards.domain}-{wildcards.seeds}"
+    swept = wildcards.settings.split("/")[:-1] if study.domain(wildcards).swept else []
+    return "-".join([wildcards.domain, *swept, wildcards.seeds])

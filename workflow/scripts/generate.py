@@ -14,7 +14,7 @@ from reweigh.study.simulating import build_domain
 def generate(job: Job, output: Path) -> None:
     domain, settings, (batch,) = build_domain(job), job.settings, job.arguments["batch"]
     episodes = math.ceil(settings["episodes"] / (datasets.EPISODES_PER_VALIDATION if batch == "validation" else 1))
-    policy = next(iter(settings["arguments"].get("target", ["target"]))) if batch == "on_policy" else None
+    policy = domain.generate(2, stream("example")).targets[0].name if batch == "on_policy" else None
     described: dict[str, Any] = {"batch": batch}
 
     def rows(seed: int) -> Any:

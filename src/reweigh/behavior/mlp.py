@@ -20,10 +20,13 @@ from reweigh.learners.training import Stopping, fit_network
 class Mlp:
     """With `stopping="validation"` and no `validation` log, a fifth of the episodes is held out."""
 
-    def __init__(self, history: int = 0, hidden_layers: int = 1, stopping: Stopping = "converged") -> None:
+    def __init__(
+        self, history: int = 0, hidden_layers: int = 1, stopping: Stopping = "converged", epochs: int | None = None
+    ) -> None:
         self.history = history
         self.hidden_layers = hidden_layers
         self.stopping = stopping
+        self.epochs = epochs
 
     def fit(
         self,
@@ -48,6 +51,7 @@ class Mlp:
             classes=len(log.action_labels) if log.discrete else None,
             hidden_layers=self.hidden_layers,
             stopping=self.stopping,
+            epochs=self.epochs,
             validation=None if validation is None else self._examples(validation),
             rng=stream("network"),
             on_checkpoint=checkpoint,

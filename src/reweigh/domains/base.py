@@ -1,6 +1,6 @@
 """What a domain offers the study, and the parts that simulated domains share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -24,6 +24,11 @@ class Domain(Protocol):
 
     def truth(self, rng: np.random.Generator) -> dict[str, Truth]:
         """Each target's value."""
+
+
+def mixed_names(mix: Sequence[float]) -> dict[str, float]:
+    """Return the name of each target that lies some share of the way from the logger to the domain's own."""
+    return {"target" if share == 1 else f"mix_{share:g}": share for share in mix}
 
 
 def monte_carlo(batches: Iterable[Floats]) -> Truth:

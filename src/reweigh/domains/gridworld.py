@@ -7,7 +7,7 @@ import numpy as np
 from reweigh.domains.tabular import TabularDomain, softmax
 
 
-def gridworld() -> TabularDomain:
+def gridworld(horizon: int = 100) -> TabularDomain:
     states = np.arange(16)
     transition = np.zeros((16, 4, 16))
     for action, (dx, dy) in enumerate([(1, 0), (-1, 0), (0, 1), (0, -1)]):
@@ -19,9 +19,9 @@ def gridworld() -> TabularDomain:
     logits[:12, 2] = 5.0
     logits[13, [0, 2]] = [5.0, 10.0]
     start = (states == 0).astype(float)
-    return TabularDomain(transition, reward, start, states == 15, 100, softmax(logits), softmax(2 * logits))
+    return TabularDomain(transition, reward, start, states == 15, horizon, softmax(logits), softmax(2 * logits))
 
 
-def gridworld_on_policy() -> TabularDomain:
-    domain = gridworld()
+def gridworld_on_policy(horizon: int = 100) -> TabularDomain:
+    domain = gridworld(horizon)
     return replace(domain, target=domain.behavior)

@@ -1,11 +1,11 @@
 """The paper's linear dynamical system: a point mass in a box, steered by Gaussian policies."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from reweigh.domains.base import Truth, monte_carlo
+from reweigh.domains.base import Truth, mixed_names, monte_carlo
 from reweigh.episodes.arrays import Floats
 from reweigh.episodes.columns import numbered
 from reweigh.episodes.layout import Layout
@@ -33,7 +33,6 @@ K = np.array(
 CONTROL = np.array([[0.5, 0.0], [0.0, 0.5], [1.0, 0.0], [0.0, 1.0]])
 GOAL = np.array([[5.0], [0.0], [5.0], [0.0]])
 BOUND = 10.0
-BEHAVIOR_STD, TARGET_STD = 0.6, 0.5
 _BATCH = 10_000
 
 
@@ -44,6 +43,14 @@ class LinearSystem:
     truth_episodes: int = 1_000_000
     horizon: int = 20
     gamma: float = 1.0
+    behavior_std: float = 0.6
+    target_std: float = 0.5
+    mix: Sequence[float] = (1.0,)
+
+    @property
+    def _target_stds(self) -> dict[str, float]:
+        shares = mixed_names(self.mix).items()
+        return {name: (1 - share) * self.behavior_std + share * self.target_std for name, share in shares}
 
     @staticmethod
     def step(states: Floats, actions: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
@@ -63,27 +70,33 @@ class LinearSystem:
             states = arrived
 
     def generate(self, episodes: int, rng: np.random.Generator, policy: str | None = None) -> Log:
-        std = BEHAVIOR_STD if policy is None else TARGET_STD
+        std = self.behavior_std if policy is None else self._target_stds[policy]
         states, mean, actions, rewards = (
             np.stack(steps, axis=2).reshape(len(steps[0]), -1).T
             for steps in zip(*self._steps(episodes, std, rng), strict=True)
         )
-        target_std = np.full(2, TARGET_STD)
-        distribution = Normal(mean, np.broadcast_to(target_std, mean.shape))
+        targets = (
+            Target(
+                name,
+                Likelihoods(gaussian_logprob(actions, mean, np.full(2, own))),
+                Normal(mean, np.broadcast_to(own, mean.shape)),
+            )
+            for name, own in self._target_stds.items()
+        )
         return Log(
             Layout(np.full(episodes, self.horizon)),
             numbered("state", states),
             numbered("action", actions),
             rewards[:, 0],
-            (Target("target", Likelihoods(gaussian_logprob(actions, mean, target_std)), distribution),),
+            tuple(targets),
             Likelihoods(gaussian_logprob(actions, mean, np.full(2, std))),
             np.ones(episodes, bool),
         )
 
     def truth(self, rng: np.random.Generator) -> dict[str, Truth]:
-        def returns(episodes: int) -> Floats:
-            rewards = np.array([step[-1][0] for step in self._steps(episodes, TARGET_STD, rng)])
+        def returns(episodes: int, std: float) -> Floats:
+            rewards = np.array([step[-1][0] for step in self._steps(episodes, std, rng)])
             return np.asarray(self.gamma ** np.arange(self.horizon) @ rewards)
 
-        sizes = (min(_BATCH, self.truth_episodes - done) for done in range(0, self.truth_episodes, _BATCH))
-        return {"target": monte_carlo(map(returns, sizes))}
+        sizes = [min(_BATCH, self.truth_episodes - done) for done in range(0, self.truth_episodes, _BATCH)]
+        return {name: monte_carlo(returns(size, std) for size in sizes) for name, std in self._target_stds.items()}

@@ -13,7 +13,7 @@ from reweigh.episodes.arrays import Floats
 SHOWN, HIDDEN = np.divmod(np.arange(6), 2)
 
 
-def _domain(next_hidden: Floats, reward: Floats, behavior: Floats, target: Floats) -> TabularDomain:
+def _domain(horizon: int, next_hidden: Floats, reward: Floats, behavior: Floats, target: Floats) -> TabularDomain:
     """Action 1 tends to move round a ring. The policies and `next_hidden` are probabilities of a 1."""
     advance = np.array([0.2, 0.8])[None, :, None]
     next_shown = np.eye(3)[SHOWN][:, None] * (1 - advance) + np.eye(3)[(SHOWN + 1) % 3][:, None] * advance
@@ -23,7 +23,7 @@ def _domain(next_hidden: Floats, reward: Floats, behavior: Floats, target: Float
         reward=np.repeat(reward[:, :, None] + 0.5 * SHOWN[:, None, None], 6, axis=2),
         start=(SHOWN == 0) / 2,
         terminal=np.zeros(6, bool),
-        horizon=6,
+        horizon=horizon,
         behavior=np.column_stack([1 - behavior, behavior]),
         target=np.column_stack([1 - target, target]),
         observation=SHOWN,
@@ -31,21 +31,21 @@ def _domain(next_hidden: Floats, reward: Floats, behavior: Floats, target: Float
     )
 
 
-def aliased() -> TabularDomain:
+def aliased(horizon: int = 6) -> TabularDomain:
     """Action 1 wears a part out unseen, and wear lowers later rewards. A Markov model misses the cost."""
     worn = np.array([[0.0, 0.4], [0.8, 1.0]])[HIDDEN]
-    return _domain(worn, np.array([0.0, 1.0]) - 2.0 * HIDDEN[:, None], np.full(6, 0.4), 0.55 + 0.05 * SHOWN)
+    return _domain(horizon, worn, np.array([0.0, 1.0]) - 2.0 * HIDDEN[:, None], np.full(6, 0.4), 0.55 + 0.05 * SHOWN)
 
 
-def habits() -> TabularDomain:
+def habits(horizon: int = 6) -> TabularDomain:
     """The logger tends to repeat its last action, and repeating pays. A Markov behavior fit is wrong."""
     last_action = np.array([0.0, 1.0])
-    domain = _domain(last_action, np.eye(2)[HIDDEN], np.where(HIDDEN, 0.7, 0.3), 0.4 + 0.1 * SHOWN)
+    domain = _domain(horizon, last_action, np.eye(2)[HIDDEN], np.where(HIDDEN, 0.7, 0.3), 0.4 + 0.1 * SHOWN)
     # A random habit before the first step would be a hidden context, which no fit can find.
     return replace(domain, start=np.eye(6)[0])
 
 
-def hidden_context() -> TabularDomain:
+def hidden_context(horizon: int = 6) -> TabularDomain:
     """The logger sees a context that the log omits and that pays. Only its logged probabilities are right."""
     reward = np.array([0.0, 0.5]) + 2.0 * HIDDEN[:, None]
-    return _domain(np.array(0.5), reward, np.where(HIDDEN, 0.7, 0.3), np.full(6, 0.6))
+    return _domain(horizon, np.array(0.5), reward, np.where(HIDDEN, 0.7, 0.3), np.full(6, 0.6))

@@ -8,13 +8,14 @@ from reweigh.domains.fields import Count, Discount, ImportPath, Several, Strict
 from reweigh.target_kinds import prefixed
 
 Rollouts = Annotated[Count, Field(ge=2)]
+Share = Annotated[float, Field(ge=0, le=1)]
 
 
 def _in_order(targets: Any) -> Any:
     """The order in which a config lists its targets must not reach the numbers."""
     if isinstance(targets, dict):
         return dict(sorted(targets.items()))
-    return sorted(targets) if isinstance(targets, list) else targets
+    return sorted(set(targets)) if isinstance(targets, list) else targets
 
 
 class Settings(Strict):
@@ -46,11 +47,49 @@ class Settings(Strict):
         return None
 
 
-class Sepsis(Settings):
+class Mixed(Settings):
+    """A domain with two written policies. Each of `mix` is a target, that share of the way from the logger."""
+
+    horizon: Count
+    gamma: Discount = 1.0
+    mix: Annotated[Several[Share], AfterValidator(_in_order)] = [1.0]
+
+    def target_count(self) -> int:
+        return len(self.mix)
+
+
+class Tabular(Mixed):
+    exploration: Share = 0.0
+
+
+class Sepsis(Tabular):
     tilt: Annotated[float, Field(ge=0, le=500)] = 40.0
 
 
-class Linear(Settings):
+class Coins(Tabular):
+    behavior_prob: Annotated[float, Field(gt=0, lt=1)]
+    target_prob: Share
+
+
+class Graph(Coins):
+    horizon: Annotated[Count, Field(ge=2, le=1000)]
+    slip: Share = 0.25
+    reward_noise: Annotated[float, Field(ge=0)] = 0.0
+    sparse: bool = False
+
+
+class HiddenGraph(Graph):
+    observations: Annotated[Count, Field(ge=2)] = 6
+
+
+class Taxi(Tabular):
+    behavior_epsilon: Annotated[float, Field(gt=0, le=1)] = 0.4
+    target_epsilon: Share = 0.1
+
+
+class Linear(Mixed):
+    behavior_std: Annotated[float, Field(gt=0)] = 0.6
+    target_std: Annotated[float, Field(gt=0)] = 0.5
     truth_episodes: Rollouts = 1_000_000
 
 
@@ -58,7 +97,7 @@ class Robot(Settings):
     horizon: Count = 1000
     hidden: list[Count] = [32, 32]
     iterations: tuple[Count, Count] = (20, 30)
-    kl: Annotated[Several[Annotated[float, Field(gt=0, le=100)]], AfterValidator(_in_order)] = [0.1, 0.5, 1.0]
+    kl: Annotated[Several[Annotated[float, Field(gt=0, le=100)]], AfterValidator(_in_order)] = [0.1, 0.5, 1.0, 2.0]
     truth_episodes: Rollouts = 3000
 
     @field_validator("iterations")
@@ -163,6 +202,8 @@ class Kind(NamedTuple):
     # The function that trains its policies, if they are not written down.
     trainer: str | None = None
     packages: tuple[str, ...] = ()
+    # The behavior model of `ris`, where it is not the one that suits the log's columns.
+    fit: dict[str, Any] = {}
     # Settings whose default differs for this domain, and arguments that a config cannot change.
     defaults: dict[str, Any] = {}
     fixed: dict[str, Any] = {}
@@ -177,17 +218,42 @@ def _robot(name: str, microseconds: int, **defaults: Any) -> Kind:
         microseconds=microseconds,
         trainer="reweigh.domains.robots.domain:train_policies",
         packages=("pybullet", "pybullet-envs-gymnasium"),
+        fit={"behavior": "gaussian"} if defaults.get("hidden") == [] else {"behavior": "mlp", "hidden_layers": 2},
         defaults=defaults,
         fixed={"robot": name},
     )
 
 
-_SMALL: dict[str, Any] = {"repeats": True, "shows_transitions": True}
+def _tabular(base: str, steps: int, settings: type[Tabular] = Tabular, **defaults: Any) -> Kind:
+    return Kind(
+        "reweigh.domains.tabular:build",
+        settings,
+        steps=steps,
+        shows_transitions=True,
+        fit={"behavior": "counts"},
+        defaults={"horizon": steps} | defaults,
+        fixed={"base": f"reweigh.domains.{base}"},
+    )
+
+
+def _hiding(kind: Kind) -> Kind:
+    return kind._replace(shows_transitions=False)
+
+
+_GRAPH: dict[str, Any] = {"gamma": 0.98, "behavior_prob": 0.6, "target_prob": 0.8}
 DOMAINS = {
-    "gridworld": Kind("reweigh.domains.gridworld:gridworld", steps=90, **_SMALL),
-    "gridworld_on_policy": Kind("reweigh.domains.gridworld:gridworld_on_policy", steps=90, **_SMALL),
-    "singlepath": Kind("reweigh.domains.singlepath:singlepath", steps=5, **_SMALL),
-    "lds": Kind("reweigh.domains.lds:LinearSystem", Linear, discrete=False, steps=20, microseconds=2),
+    "gridworld": _tabular("gridworld:gridworld", 90, horizon=100)._replace(repeats=True),
+    "gridworld_on_policy": _tabular("gridworld:gridworld_on_policy", 90, horizon=100)._replace(repeats=True),
+    "singlepath": _tabular("singlepath:singlepath", 5)._replace(repeats=True),
+    "lds": Kind(
+        "reweigh.domains.lds:LinearSystem",
+        Linear,
+        discrete=False,
+        steps=20,
+        microseconds=2,
+        fit={"behavior": "gaussian", "degree": 2},
+        defaults={"horizon": 20},
+    ),
     "hopper": _robot("hopper", 130),
     "half_cheetah": _robot("half_cheetah", 155, horizon=50),
     # With a linear logger the Gaussian fit is right, as the paper's theory assumes.
@@ -195,18 +261,18 @@ DOMAINS = {
     "half_cheetah_linear": _robot("half_cheetah", 155, horizon=50, hidden=[]),
     "cartpole": Kind("reweigh.domains.control.cartpole:cartpole", CartPole, steps=300, microseconds=2),
     "pendulum": Kind("reweigh.domains.control.pendulum:pendulum", Control, discrete=False, steps=200, microseconds=2),
-    "icu_sepsis": Kind(
-        "reweigh.domains.sepsis:icu_sepsis",
-        Sepsis,
-        steps=10,
-        microseconds=1,
-        megabytes=400,
-        shows_transitions=True,
-        packages=("icu-sepsis",),
+    "icu_sepsis": _tabular("sepsis:icu_sepsis", 10, Sepsis, horizon=500)._replace(
+        microseconds=1, megabytes=400, packages=("icu-sepsis",)
     ),
-    "aliased": Kind("reweigh.domains.pitfalls:aliased", steps=6),
-    "habits": Kind("reweigh.domains.pitfalls:habits", steps=6),
-    "hidden_context": Kind("reweigh.domains.pitfalls:hidden_context", steps=6),
+    "aliased": _hiding(_tabular("pitfalls:aliased", 6)),
+    "habits": _hiding(_tabular("pitfalls:habits", 6)),
+    "hidden_context": _hiding(_tabular("pitfalls:hidden_context", 6)),
+    "graph": _tabular("graphs:graph", 16, Graph, **_GRAPH),
+    "graph_pomdp": _hiding(_tabular("graphs:graph_pomdp", 16, HiddenGraph, **_GRAPH)),
+    "graph_car": _tabular("graphs:graph_car", 250, Coins, gamma=0.99, behavior_prob=0.6, target_prob=0.45),
+    "model_win": _tabular("model_tests:model_win", 20, Coins, behavior_prob=0.73, target_prob=0.27),
+    "model_fail": _hiding(_tabular("model_tests:model_fail", 2, Coins, behavior_prob=0.88, target_prob=0.12)),
+    "taxi": _tabular("taxi:taxi", 30, Taxi, horizon=200, gamma=0.99),
 }
 ENVIRONMENT = Kind("reweigh.domains.custom:CustomDomain", Environment, discrete=None, steps=100, microseconds=100)
 USER_LOG = Kind("reweigh.domains.user_log:LogDomain", UserLog, discrete=None, microseconds=5, simulated=False)

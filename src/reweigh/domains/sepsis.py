@@ -8,10 +8,9 @@ import numpy as np
 from reweigh.domains.tabular import TabularDomain
 
 DEATH, SURVIVAL, ABSORBING = 713, 714, 715
-HORIZON = 500
 
 
-def icu_sepsis(tilt: float = 40.0) -> TabularDomain:
+def icu_sepsis(horizon: int = 500, tilt: float = 40.0) -> TabularDomain:
     """The clinicians' policy is the behavior. The target is that times exp(tilt × its advantage)."""
     # Importing the package would import the retired `gym`, which prints a notice.
     assets = distribution("icu-sepsis").locate_file("icu_sepsis/envs/assets/dynamics.npz")
@@ -19,7 +18,7 @@ def icu_sepsis(tilt: float = 40.0) -> TabularDomain:
         transition, reward, start, clinicians = (stored[name] for name in ("tx_mat", "r_mat", "d_0", "expert_policy"))
     terminal = np.isin(np.arange(len(start)), [DEATH, SURVIVAL, ABSORBING])
     clinicians[terminal] = 1 / clinicians.shape[1]
-    domain = TabularDomain(transition, reward, start, terminal, HORIZON, clinicians, clinicians)
+    domain = TabularDomain(transition, reward, start, terminal, horizon, clinicians, clinicians)
     value = domain.state_values(clinicians)
     advantage = np.einsum("sat,sat->sa", transition, reward) + transition @ value - value[:, None]
     target = clinicians * np.exp(tilt * advantage)

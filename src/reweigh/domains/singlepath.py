@@ -2,14 +2,13 @@
 
 import numpy as np
 
-from reweigh.domains.tabular import TabularDomain
+from reweigh.domains.tabular import TabularDomain, coin
 
 
-def singlepath() -> TabularDomain:
+def singlepath(horizon: int = 5) -> TabularDomain:
     stay = np.eye(5)
     advance = stay[np.minimum(np.arange(5) + 1, 4)]
     transition = np.stack([advance, (advance + stay) / 2], axis=1)
     reward = np.zeros((5, 2, 5))
     reward[:, 0] = 1.0
-    behavior, target = np.tile([0.6, 0.4], (5, 1)), np.tile([0.4, 0.6], (5, 1))
-    return TabularDomain(transition, reward, stay[0], np.zeros(5, bool), 5, behavior, target)
+    return TabularDomain(transition, reward, stay[0], np.zeros(5, bool), horizon, coin(0.6, 5), coin(0.4, 5))

@@ -1,25 +1,29 @@
 """A finite decision process with its two policies: simulated for all episodes at once, and solved exactly."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from reweigh.domains.base import Truth
+from reweigh.domains.base import Truth, mixed_names
 from reweigh.episodes.arrays import Bools, Floats, Ints
 from reweigh.episodes.columns import Column
 from reweigh.episodes.layout import Layout
 from reweigh.episodes.likelihoods import Likelihoods
 from reweigh.episodes.log import Log
-from reweigh.episodes.policies import Target
+from reweigh.episodes.policies import ActionTable, Target
 from reweigh.episodes.sampler import Sampler
+from reweigh.plugins import load
 
 
 @dataclass(frozen=True)
 class TabularDomain:
     """`transition` and `reward` are (state, action, next state), and the policies are (state, action).
 
-    `observation` maps each state to what the log shows, so it can hide part of the state.
+    `observation` maps each state to what the log shows, so it can hide part of the state. Each of `mix` is a target
+    that far along the way from `behavior` to `target`. With `shows_policy`, a log has all their probabilities.
     """
 
     transition: Floats
@@ -32,6 +36,14 @@ class TabularDomain:
     observation: Ints | None = None
     reward_noise: float = 0.0
     gamma: float = 1.0
+    mix: Sequence[float] = (1.0,)
+    shows_policy: bool = False
+
+    @cached_property
+    def targets(self) -> dict[str, Floats]:
+        return {
+            name: (1 - share) * self.behavior + share * self.target for name, share in mixed_names(self.mix).items()
+        }
 
     @cached_property
     def shown(self) -> Ints:
@@ -56,7 +68,7 @@ class TabularDomain:
         return arrived, rewards, self.terminal[arrived]
 
     def generate(self, episodes: int, rng: np.random.Generator, policy: str | None = None) -> Log:
-        acting = self.behavior if policy is None else self.target
+        acting = self.behavior if policy is None else self.targets[policy]
         choose, action_count = Sampler(acting), acting.shape[1]
         running, states = np.arange(episodes), self.reset(episodes, rng)
         lengths = np.full(episodes, self.horizon)
@@ -81,13 +93,21 @@ class TabularDomain:
         truncated[running] = True
         state_of, action_of = np.divmod(np.arange(acting.size), action_count)
         with np.errstate(divide="ignore"):
-            acting_logs, target_logs = np.log(acting).ravel(), np.log(self.target).ravel()
+            acting_logs = np.log(acting).ravel()
+            targets = tuple(
+                Target(
+                    name,
+                    Likelihoods(np.log(probs).ravel()[pair]),
+                    ActionTable(probs, state_of[pair]) if self.shows_policy else None,
+                )
+                for name, probs in self.targets.items()
+            )
         return Log(
             layout,
             (Column("state", self.shown[state_of].astype(np.int32)[pair], np.arange(self.shown.max() + 1)),),
             (Column("action", action_of.astype(np.int32)[pair], np.arange(action_count)),),
             reward,
-            (Target("target", Likelihoods(target_logs[pair])),),
+            targets,
             Likelihoods(acting_logs[pair]),
             truncated,
         )
@@ -105,7 +125,7 @@ class TabularDomain:
         return float(self.start @ self.state_values(policy))
 
     def truth(self, rng: np.random.Generator) -> dict[str, Truth]:
-        return {"target": Truth(self.value(self.target), 0.0)}
+        return {name: Truth(self.value(probs), 0.0) for name, probs in self.targets.items()}
 
     def transition_logprob(self, log: Log) -> Floats:
         """The log-probability of arriving in each row's state."""
@@ -113,6 +133,18 @@ class TabularDomain:
         arrival = self.transition[np.roll(states, 1), np.roll(actions, 1), states]
         arrival[log.layout.starts] = self.start[states[log.layout.starts]]
         return np.asarray(np.log(arrival))
+
+
+def build(base: str, horizon: int, gamma: float, mix: Sequence[float], exploration: float, **own: Any) -> TabularDomain:
+    """Return the domain of the function `base`, whose logger takes a random action with the chance `exploration`."""
+    domain: TabularDomain = load(base)(horizon, **own)
+    behavior = (1 - exploration) * domain.behavior + exploration / domain.behavior.shape[1]
+    return replace(domain, behavior=behavior, gamma=gamma, mix=mix)
+
+
+def coin(prob: float, states: int) -> Floats:
+    """Return the policy that takes action 0 of two with this probability."""
+    return np.tile([prob, 1 - prob], (states, 1))
 
 
 def softmax(logits: Floats) -> Floats:

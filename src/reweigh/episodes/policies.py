@@ -122,6 +122,12 @@ class Target:
     def logprob(self) -> Floats:
         return self.likelihoods.logs
 
+    def require_unclipped(self, behavior: str) -> None:
+        if isinstance(self.distribution, Normal) and self.distribution.bounds is not None:
+            raise NoEstimate(
+                f"The actions pile up at a bound, which '{behavior}' cannot model. Use the behavior 'auto'."
+            )
+
     def whole_distribution(self) -> ActionTable | Normal:
         if self.distribution is None:
             raise NoEstimate(

@@ -73,6 +73,7 @@ class Estimate:
     - `overlap` measures any weights over the steps that matter to this estimate.
     - `missing` is the share of the target's episodes that the log cannot show, where the estimator measures it itself.
       `guess` bounds the error of what a model made up for them, and `unseen_variance` is a model's further variance.
+    - `interval` is the estimator's own, which is used as it is.
     - `bounds` are those that no value can pass.
     - `running` is the discounted share of the target's episodes that reach the last logged step, with no time limit.
     - `auto` says what it has `chosen`, and its `reason`.
@@ -88,6 +89,7 @@ class Estimate:
     rests_on_model: bool = False
     guess: Guess | None = None
     unseen: Unseen | None = None
+    interval: tuple[float, float] | None = None
     bounds: tuple[float, float] = (-np.inf, np.inf)
     running: float = 0.0
     chosen: str = ""
@@ -95,9 +97,12 @@ class Estimate:
 
 
 class Estimator(Protocol):
-    """A pure function of a sample. With a bare number, the interval comes from a bootstrap."""
+    """A pure function of a sample. With a bare number, the interval comes from a bootstrap.
 
-    def __call__(self, sample: Sample, /) -> float | Estimate: ...
+    A tuple is (value, lower, upper).
+    """
+
+    def __call__(self, sample: Sample, /) -> float | tuple[float, float, float] | Estimate: ...
 
 
 def normaliser(weights: Weights, totals: StepTotals, *, normalise: bool) -> Floats:

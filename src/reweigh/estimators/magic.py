@@ -13,7 +13,7 @@ _RETURNS, _RESAMPLES, _OUTSIDE = 25, 200, 0.1
 _MOST_RESAMPLED = 5000
 
 
-def magic(sample: Sample) -> Estimate:
+def magic(sample: Sample, returns: int = _RETURNS) -> Estimate:
     """`magic`: the mixture of the returns g_j = V_0 + Σ_{t<j} γ^t w_t δ_t with the least estimated squared error.
 
     g_0 is the model's value, and the last is `wdr`. A return's bias is its distance from an interval on `wdr`.
@@ -27,19 +27,19 @@ def magic(sample: Sample) -> Estimate:
     scaled = np.exp(np.where(own > 0, weights.log_weights() - totals.scale[layout.step], -np.inf))
     terms = ratio(own * scaled * errors * sample.gamma**layout.step, totals.weight[layout.step])
 
-    stops = np.unique(np.linspace(0, layout.longest, _RETURNS).round().astype(int))
+    stops = np.unique(np.linspace(0, layout.longest, returns).round().astype(int))
     stretch = stops.searchsorted(layout.step, "right")
     parts = Groups(layout.episode * len(stops) + stretch, layout.episodes * len(stops)).total(terms)
     parts = parts.reshape(-1, len(stops))
     parts[:, 0] = weights.frequencies * values.v[layout.starts] / weights.episodes
     parts = parts.cumsum(axis=1)
-    returns = parts.sum(axis=0)
+    partial = parts.sum(axis=0)
     influences = np.column_stack([centred(weights, part) for part in parts.T])
 
-    lower, upper = returns[-1] + _bootstrap_margins(influences[:, -1])
-    bias = np.maximum(np.maximum(lower - returns, returns - upper), 0)
+    lower, upper = partial[-1] + _bootstrap_margins(influences[:, -1])
+    bias = np.maximum(np.maximum(lower - partial, partial - upper), 0)
     mixture = simplex_minimum(influences.T @ influences + np.outer(bias, bias))
-    value = float(mixture @ returns)
+    value = float(mixture @ partial)
 
     def overlap(any_weights: Weights) -> Overlap:
         return any_weights.counting(weights.frequencies).step_totals(errors).overlap(weights.episodes, sample.gamma)
@@ -48,7 +48,7 @@ def magic(sample: Sample) -> Estimate:
         value,
         lambda: influences[:, -1],
         overlap=overlap,
-        unseen_variance=(value - float(returns[-1])) ** 2,
+        unseen_variance=(value - float(partial[-1])) ** 2,
         rests_on_model=bool(mixture[-1] < 1),
     )
 

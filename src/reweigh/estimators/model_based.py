@@ -38,19 +38,19 @@ def model(sample: Sample) -> Estimate:
     )
 
 
-def fitted_q(sample: Sample) -> Estimate:
+def fitted_q(sample: Sample, features: int | None = None) -> Estimate:
     """`fqe`: the mean of V_0, from Q_t ← R + γ V_{t+1} fitted backward in time (Le, Voloshin and Yue 2019)."""
-    return _in_table(sample) or of_model(LocalQ(sample).estimate())
+    return _in_table(sample) or of_model(LocalQ(sample, features).estimate())
 
 
-def dice(sample: Sample) -> Estimate:
+def dice(sample: Sample, features: int | None = None) -> Estimate:
     """`dice`: Σ w(s, a) R over all logged steps, where w is the target's discounted visits over the log's.
 
     The w that solves the balance equations gives `fqe`'s value. Here it is cut at 0, and scaled back to its total.
     """
     if (exact := _in_table(sample)) is not None:
         return exact
-    fit = LocalQ(sample)
+    fit = LocalQ(sample, features)
     weights = np.maximum(fit.ratios, 0)
     weights *= fit.ratios.sum() / weights.sum()
     value = fit.solution.value + float((weights - fit.ratios) @ sample.log.reward)

@@ -50,8 +50,12 @@ def with_interval(sample: Sample, assessment: Assessment, resampled: Callable[[]
     """`resampled` gives the bootstrap's rows for the estimate and the mean return, where influence cannot be had."""
     estimate, logger, source = assessment.estimate, mean_return(sample), sample.propensities
     assert logger.influence is not None
-    influence = linearised(estimate, source)
     units = sample.log.units
+    if estimate.interval is not None:
+        below, above = estimate.value - estimate.interval[0], estimate.interval[1] - estimate.value
+        own = Uncertain(estimate.value, np.zeros(units.size), below=below, above=above, bounds=estimate.interval)
+        return assessment._replace(uncertain=own, logger=Uncertain(logger.value, units.total(logger.influence())))
+    influence = linearised(estimate, source)
     influence, logger_influence = (
         resampled() if influence is None else map(units.total, (influence, logger.influence()))
     )

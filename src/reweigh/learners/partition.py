@@ -16,12 +16,12 @@ _CANDIDATES = 15_000
 class Partition:
     """A point is shared among its nearest centres, which are spread over the data as k-means++ spreads them."""
 
-    def __init__(self, x: Floats) -> None:
+    def __init__(self, x: Floats, count: int | None = None) -> None:
         from sklearn.cluster import kmeans_plusplus
 
         distinct = np.unique(x, axis=0)
         distinct = distinct[stream("centres").permutation(len(distinct))[:_CANDIDATES]]
-        count = min(_MOST_CENTRES, len(x) // _ROWS_A_CENTRE + 1, len(distinct))
+        count = min(count or min(_MOST_CENTRES, len(x) // _ROWS_A_CENTRE + 1), len(distinct))
         self._centres = KDTree(kmeans_plusplus(distinct, count, random_state=0, n_local_trials=1)[0])
 
     def __call__(self, x: Floats) -> Any:

@@ -59,6 +59,7 @@ def fit_network(
     classes: int | None,
     hidden_layers: int,
     stopping: Stopping,
+    epochs: int | None = None,
     validation: Examples | None = None,
     rng: np.random.Generator,
     on_checkpoint: Callable[[int, FittedNetwork], None] | None = None,
@@ -81,8 +82,9 @@ def fit_network(
     objective = Objective(layers, restraint, gaussian=not classes)
     adam = Adam(objective.parameters)
 
-    batch_rows = int(np.clip(EPOCHS * rows // FEWEST_UPDATES, SMALLEST_BATCH, LARGEST_BATCH))
-    updates = int(np.clip(EPOCHS * rows // batch_rows, FEWEST_UPDATES, MOST_UPDATES))
+    visits = (epochs or EPOCHS) * rows
+    batch_rows = int(np.clip(visits // FEWEST_UPDATES, SMALLEST_BATCH, LARGEST_BATCH))
+    updates = int(np.clip(visits // batch_rows, FEWEST_UPDATES, np.inf if epochs else MOST_UPDATES))
     rates = np.full(updates, FIRST_RATE[stopping])
     if stopping == "converged":
         rates *= np.linspace(1.0, 0.0, updates, endpoint=False)

@@ -115,7 +115,9 @@ def _with_interval(result: TargetResult, sample: Sample, assessment: Assessment)
         upper=upper,
         missing_share=assessment.missing,
         versus_logger=_interval(gain),
-        extrapolated=_extrapolated(value=assessment.uncertain, versus_logger=gain),
+        extrapolated={}
+        if assessment.estimate.interval
+        else _extrapolated(value=assessment.uncertain, versus_logger=gain),
         warnings=check_target(sample, assessment),
         **_weight_checks(sample, assessment),
     )

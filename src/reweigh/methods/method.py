@@ -1,7 +1,7 @@
 """One way to estimate: the independent choices, checked against the registry."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -11,7 +11,12 @@ from reweigh.methods.plan import ACCEPTED, Plan
 from reweigh.methods.registry import Part
 
 STOPPING = ("converged", "validation")
-_RANGES = {"history": (0, registry.MOST_HISTORY), "degree": (1, registry.MOST_DEGREE), "hidden_layers": (0, 3)}
+_RANGES = {
+    "history": (0, registry.MOST_HISTORY),
+    "degree": (1, registry.MOST_DEGREE),
+    "hidden_layers": (0, 3),
+    "epochs": (1, 10_000),
+}
 _DEFAULTS = {"history": 0, "degree": 1, "hidden_layers": 1, "stopping": "converged"}
 
 
@@ -27,6 +32,8 @@ class Method:
     stopping: str | None = None
     value_model: Any = None
     clip: float | None = None
+    epochs: int | None = None
+    parameters: dict[str, Any] = field(default_factory=dict)
 
     def parts(self, *, simulated: bool = True) -> dict[str, Part]:
         """Return what fills each role that is filled."""
@@ -35,14 +42,24 @@ class Method:
 
     def completed(self, *, simulated: bool = True) -> tuple[Self, list[str]]:
         """Return the method with defaults filled in and without the settings that do not apply, and their names."""
-        takes = self.parts(simulated=simulated)["estimator"].settings
+        estimator = self.parts(simulated=simulated)["estimator"]
+        takes = estimator.settings
+        self._check_parameters(estimator)
         unnamed: dict[str, Any] = {
-            role: "auto" for role in ("behavior", "value_model") if role in takes and getattr(self, role) is None
+            role: "plain" if estimator.needs_fit else "auto"
+            for role in ("behavior", "value_model")
+            if role in takes and getattr(self, role) is None
         }
         method = replace(self, **self._checked_numbers(), **unnamed)
         behavior = method.parts().get("behavior") if "behavior" in takes else None
+        if behavior and estimator.needs_fit and not (behavior.fitted or (behavior.settings and not behavior.automatic)):
+            return replace(self, behavior=None).completed(simulated=simulated)[0], ["behavior"]
         takes |= behavior.settings if behavior else set()
-        unused = [name for name, value in vars(self).items() if value is not None and name not in takes | {"estimator"}]
+        unused = [
+            name
+            for name, value in vars(self).items()
+            if value is not None and name not in takes | {"estimator", "parameters"}
+        ]
         changes: dict[str, Any] = dict.fromkeys(unused)
         if behavior and not behavior.automatic:
             changes |= {
@@ -61,10 +78,12 @@ class Method:
             value_model=chosen.get("value_model"),
             behavior_name=self.behavior if isinstance(self.behavior, str | None) else type(self.behavior).__name__,
             behavior_settings={name: getattr(self, name) for name in sorted(behavior.settings)},
+            parameters=self.parameters,
             clip=self.clip,
             gamma=gamma,
             fitted=behavior.fitted,
             automatic=estimator.automatic,
+            for_target=behavior.for_target,
             markov=estimator.markov,
             may_decline=estimator.automatic or behavior.automatic,
             plugged_in=estimator.plugged_in,
@@ -83,6 +102,14 @@ class Method:
                     f"are {kind}. Choose from: {', '.join(fitting)}."
                 )
         return ""
+
+    def _check_parameters(self, estimator: Part) -> None:
+        for name, value in self.parameters.items() if not estimator.plugged_in else ():
+            if name not in estimator.parameters:
+                known = ", ".join([*estimator.parameters, *sorted(estimator.settings)]) or "none"
+                raise InputError(f"'{self.estimator}' has no parameter '{name}'. It takes: {known}.")
+            if not (isinstance(value, int) and value >= 2):
+                raise InputError(f"{name} must be a whole number of at least 2, not {value!r}.")
 
     def _checked_numbers(self) -> dict[str, Any]:
         """Return the numeric settings that are given, as Python's own numbers."""

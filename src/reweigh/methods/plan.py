@@ -20,10 +20,12 @@ class Plan(NamedTuple):
     value_model: object
     behavior_name: str | None
     behavior_settings: dict[str, int | str | None]
+    parameters: dict[str, object]
     clip: float | None
     gamma: float
     fitted: bool
     automatic: bool
+    for_target: bool
     markov: bool
     may_decline: bool
     plugged_in: bool

@@ -14,7 +14,7 @@ from reweigh.episodes.contexts import singleton_share
 from reweigh.episodes.horizon import require_reached
 from reweigh.episodes.likelihoods import Likelihoods
 from reweigh.episodes.log import Log
-from reweigh.episodes.policies import Normal, Target
+from reweigh.episodes.policies import Target
 from reweigh.episodes.resampling import for_target, in_standard_order
 from reweigh.errors import InputError, NoEstimate
 from reweigh.estimators.base import Estimate, Estimator, Sample, Transitions
@@ -54,7 +54,7 @@ class Recipe:
     def __init__(self, plan: Plan, simulator: Transitions | None = None, progress: Progress = quietly) -> None:
         self.plan, self.simulator, self.progress = plan, simulator, progress
         self.history = int(plan.behavior_settings.get("history") or 0)
-        self.estimator: Estimator = _loaded("estimator", plan.estimator)
+        self.estimator: Estimator = partial(_loaded("estimator", plan.estimator), **plan.parameters)
         self.behavior = _loaded("behavior", plan.behavior)
         self.value_model: ValueModel | None = _loaded("value_model", plan.value_model)
 
@@ -79,7 +79,7 @@ class Recipe:
             own = self._own_log(log, target)
             # A named model sees only the states and actions, so targets that leave those alike share its fit.
             alike = tuple(own.action_labels.tolist()) if own.discrete else ()
-            key = index if self.plan.may_decline or target.depends_on else alike
+            key = index if self.plan.may_decline or self.plan.for_target or target.depends_on else alike
             try:
                 if self._needs_no_weights(own):
                     fits[key] = None
@@ -131,10 +131,8 @@ class Recipe:
         plan = self.plan
         if plan.behavior_name is None:
             return None
-        if plan.fitted and isinstance(policy := log.targets[0].distribution, Normal) and policy.bounds is not None:
-            raise NoEstimate(
-                f"The actions pile up at a bound, which '{plan.behavior_name}' cannot model. Use the behavior 'auto'."
-            )
+        if plan.fitted:
+            log.targets[0].require_unclipped(plan.behavior_name)
         if self._memorises(log):
             from reweigh.behavior.own_classifier import cross_fitted
 
@@ -142,7 +140,7 @@ class Recipe:
         elif plan.fitted:
             found = fitted(plan.behavior_name, self.history, self.make, log)
         else:
-            found = self.behavior(log, **plan.behavior_settings)
+            found = self.behavior(log, **plan.behavior_settings, **{"gamma": plan.gamma} if plan.for_target else {})
         if plan.automatic and found.tabular and found.in_sample and log.contexts.hardly_repeat(self.history):
             raise NoEstimate("The contexts hardly repeat, so counts cannot model the logger. Use the behavior 'auto'.")
         if plan.automatic and found.is_logged and not found.reason:
@@ -172,11 +170,18 @@ class Recipe:
             sample = _PluginSample(*given, sample.propensities, fit_values=partial(self._values, sample))
         result = self.estimator(sample)
         try:
+            if isinstance(result, tuple):
+                value, lower, upper = map(float, result)
+                result = Estimate(value, interval=(lower, upper))
             estimate = result if isinstance(result, Estimate) else Estimate(float(result))
         except (TypeError, ValueError):
-            raise InputError(f"The estimator must return one number, not a {type(result).__name__}.") from None
+            raise InputError(
+                f"The estimator must return one number, or (value, lower, upper), not this {type(result).__name__}."
+            ) from None
         if not np.isfinite(estimate.value):
             raise NoEstimate("The estimator's value is not a finite number. Use a normalised estimator, such as wpdis.")
+        if estimate.interval and not estimate.interval[0] <= estimate.value <= estimate.interval[1]:
+            raise InputError(f"The estimator's interval {estimate.interval} does not hold its value, {estimate.value}.")
         return estimate
 
     def _values(self, problem: Problem) -> Values:
@@ -193,7 +198,7 @@ class Recipe:
         assessment = Assessment(estimate, estimate.rests_on_model)
         if interval or self.plan.may_decline:
             assessment = with_overlap(sample, estimate, may_decline=self.plan.may_decline)
-        if interval:
+        if interval or estimate.interval:
             assessment = with_interval(sample, assessment, partial(self._resampled, sample))
         return Outcome(sample, assessment)
 

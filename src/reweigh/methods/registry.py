@@ -20,6 +20,12 @@ class Part(NamedTuple):
     # It solves a model, which can run beyond the logged steps; and it may ask the target in states of its own.
     markov: bool = False
     rolls_out: bool = False
+    # A source that depends on the target and the discount.
+    for_target: bool = False
+    # The keywords that a study's `parameters` may give an estimator.
+    parameters: tuple[str, ...] = ()
+    # An estimator that is defined by a fitted behavior policy.
+    needs_fit: bool = False
     # It heeds frequency weights, so equal episodes may be merged for it.
     merges: bool = False
     # It draws rows at random, so it is given them in an order of their own.
@@ -58,6 +64,7 @@ ESTIMATORS = {
         cost=_SLOW,
     ),
     "is": Part("reweigh.estimators.importance:ordinary", _WEIGHTED, merges=True),
+    "ris": Part("reweigh.estimators.importance:ordinary", _WEIGHTED, merges=True, needs_fit=True),
     "wis": Part("reweigh.estimators.importance:weighted", _WEIGHTED, merges=True),
     "pdis": Part("reweigh.estimators.per_decision:ordinary", _WEIGHTED, merges=True),
     "wpdis": Part("reweigh.estimators.per_decision:weighted", _WEIGHTED, merges=True),
@@ -65,10 +72,10 @@ ESTIMATORS = {
     "wdr": Part("reweigh.estimators.doubly_robust:weighted", _MODELLED, merges=True),
     "dm": Part("reweigh.estimators.doubly_robust:direct", _MODELLED - {"clip"}),
     "mis": Part("reweigh.estimators.marginalised:marginalised", frozenset({"behavior"}), "discrete"),
-    "magic": Part("reweigh.estimators.magic:magic", _MODELLED),
+    "magic": Part("reweigh.estimators.magic:magic", _MODELLED, parameters=("returns",)),
     "model": Part("reweigh.estimators.model_based:model", markov=True, rolls_out=True, cost=(100, 5.0)),
-    "fqe": Part("reweigh.estimators.model_based:fitted_q", markov=True, cost=_SLOW),
-    "dice": Part("reweigh.estimators.model_based:dice", markov=True, cost=_SLOW),
+    "fqe": Part("reweigh.estimators.model_based:fitted_q", markov=True, parameters=("features",), cost=_SLOW),
+    "dice": Part("reweigh.estimators.model_based:dice", markov=True, parameters=("features",), cost=_SLOW),
     "mean_return": Part("reweigh.estimators.baselines:mean_return", merges=True),
     "reg": Part("reweigh.estimators.regression:regression", actions="discrete", merges=True, needs_transitions=True),
     "on_policy": Part("reweigh.estimators.baselines:mean_return", merges=True, batch="on_policy"),
@@ -78,6 +85,8 @@ BEHAVIORS = {
         "reweigh.methods.auto_behavior:choose_behavior", _HISTORY, automatic=True, draws_rows=True, cost=_SLOW
     ),
     "logged": Part("reweigh.behavior.propensities:logged", merges=True),
+    "refined": Part("reweigh.methods.refined:refined", for_target=True, draws_rows=True, cost=_QUICK),
+    "plain": Part("reweigh.behavior.plain:plain_fit", _POWERS, draws_rows=True, cost=_QUICK),
     "counts": Part(
         "reweigh.behavior.counts:Counts",
         _HISTORY,
@@ -101,7 +110,7 @@ BEHAVIORS = {
     "gaussian": Part("reweigh.behavior.gaussian:Gaussian", _POWERS, "continuous", fitted=True),
     "mlp": Part(
         "reweigh.behavior.mlp:Mlp",
-        _HISTORY | {"hidden_layers", "stopping"},
+        _HISTORY | {"hidden_layers", "stopping", "epochs"},
         fitted=True,
         draws_rows=True,
         refits=True,

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,7 +14,7 @@ from reweigh.domains import registry
 from reweigh.errors import InputError, suggestion
 from reweigh.plugins import check_exists
 from reweigh.study import schema
-from reweigh.study.grid import expand
+from reweigh.study.grid import combinations, expand
 from reweigh.study.plan import Domain, Study
 from reweigh.tables.files import locate
 
@@ -73,8 +74,29 @@ def load_study(root: Path, overrides: Mapping[str, Any], *, imported: bool = Fal
         if not isinstance(top.domains[name], dict):
             raise InputError(f"domains: {name}: give its 'episodes' and 'estimators', indented under the name.")
     given = {name: {key: forced.get(key, value) for key, value in top.domains[name].items()} for name in names}
-    domains = [_domain(name, given[name], top, imported) for name in names]
+    domains = [domain for name in names for domain in _swept(name, given[name], top, imported)]
     return Study(domains, top.model_dump(exclude_none=True) | {"domains": given})
+
+
+def _swept(name: str, given: dict[str, Any], top: schema.Top, imported: bool) -> list[Domain]:
+    """Return the domain once for each combination of its sweep. `a.b` is the entry b of the mapping a."""
+    where = f"domains: {name}"
+    sweep = _validated(schema.Swept, {"sweep": given.get("sweep", {})}, where).sweep
+    known = [key for key in _kind(name, given | sweep, top).settings.model_fields if key != "truth_episodes"]
+    for key in sweep:
+        if key.partition(".")[0] not in known:
+            raise InputError(f"{where}: sweep: {key}: it is not among the domain's own settings: {', '.join(known)}.")
+    domains: dict[str, Domain] = {}
+    for point in combinations(sweep):
+        own = {key: value for key, value in given.items() if key != "sweep"}
+        for key, value in point.items():
+            outer, _, inner = key.partition(".")
+            entries = own.get(outer) if isinstance(own.get(outer), dict) else {}
+            own[outer] = entries | {inner: value} if inner else value  # type: ignore[operator]
+        domain = replace(_domain(name, own, top, imported), swept=tuple(sweep))
+        if domains.setdefault(domain.folder, domain).settings != domain.settings:
+            raise InputError(f"{where}: sweep: two of its values are both written {domain.folder}. Rename one.")
+    return list(domains.values())
 
 
 def _kind(name: str, given: dict[str, Any], top: schema.Top) -> registry.Kind:
@@ -135,7 +157,8 @@ def _validated(model: type[Model], given: dict[str, Any], where: str) -> Model:
         fields = (
             model if len(path) == 1 else schema.Resources if path[-2] == "resources" else schema.Grid
         ).model_fields
-        message = f"there is no such setting. {suggestion(path[-1], fields)}"
+        sweep = ["sweep"] * (len(path) == 1 and bool(where))
+        message = f"there is no such setting. {suggestion(path[-1], [*fields, *sweep])}"
     elif error["type"] == "literal_error":
         known = re.findall("'(.+?)'", error["msg"])
         message = f"there is no '{error['input']}'. {suggestion(error['input'], known)}"

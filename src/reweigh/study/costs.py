@@ -36,7 +36,7 @@ def reporting(study: Study) -> dict[str, int]:
 
 def _rows(domain: Domain, episodes: int) -> float:
     if domain.kind.simulated:
-        return episodes * domain.kind.steps
+        return episodes * domain.steps
     # A row takes at least a few bytes of a compressed file.
     return sum(path.stat().st_size / 8 if path.is_file() else 1e7 for path in map(Path, domain.sources))
 

@@ -1,6 +1,7 @@
 """Expanding a domain's `estimators` into lines: one method each, at some sample sizes."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
@@ -10,6 +11,8 @@ from reweigh.errors import InputError
 from reweigh.methods.method import Method
 from reweigh.methods.registry import Part
 from reweigh.study import schema
+
+_LONGEST_NAME = 200
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,9 @@ class Line:
         """Such as `wis-counts-h1-extra`. Defaults are left out."""
         method = self.method
         model = method.value_model if method.value_model != "auto" else None
-        name = _joined([method.estimator, self.fit_name, model, f"clip{method.clip:g}" if method.clip else None])
+        clip = f"clip{method.clip:g}" if method.clip else None
+        parameters = (f"{name}_{spelled(value)}" for name, value in method.parameters.items())
+        name = _joined([method.estimator, self.fit_name, model, clip, *parameters])
         return name.replace("auto-auto", "auto", 1) if method.estimator == "auto" else name
 
     @property
@@ -41,6 +46,7 @@ class Line:
             f"d{method.degree}" if method.degree not in (None, 1) else None,
             f"l{method.hidden_layers}" if method.hidden_layers is not None else None,
             method.stopping,
+            f"e{method.epochs}" if method.epochs else None,
             self.fit_on if self.fit_on != "same" else None,
             "blind" if self.hide_logged else None,
         ]
@@ -77,6 +83,17 @@ class Line:
         return {"method": self.name} | described | blanks | {"history": self.method.history or 0}
 
 
+def combinations(varied: Mapping[str, list[Any]]) -> list[dict[str, Any]]:
+    return [dict(zip(varied, values, strict=True)) for values in product(*varied.values())]
+
+
+def spelled(value: object) -> str:
+    """Return a setting's value as part of a file's name."""
+    if isinstance(value, list | tuple | dict):
+        return "-".join(map(spelled, value.items() if isinstance(value, dict) else value))
+    return _joined([f"{value:.12g}" if isinstance(value, float) else str(value)])
+
+
 def _joined(parts: list[str | None]) -> str:
     return re.sub(r"[^\w.-]", ".", "-".join(filter(None, parts)))
 
@@ -85,14 +102,16 @@ def expand(config: schema.Common, kind: Kind, settings: Settings) -> list[Line]:
     lines: dict[str, Line] = {}
     for grid in config.estimators:
         sizes = _sizes(grid, config)
-        choices = grid.model_dump(exclude_none=True, exclude={"interval", "episodes"})
+        choices = grid.model_dump(exclude_none=True, exclude={"interval", "episodes", "parameters"})
         resources = choices.pop("resources", {})
         idle = set(choices)
-        for values in product(*choices.values()):
-            line, unused = _line(dict(zip(choices, values, strict=True)), grid.interval, sizes, resources)
+        for chosen, parameters in product(combinations(choices), combinations(dict(sorted(grid.parameters.items())))):
+            line, unused = _line(_with_parameters(chosen, parameters), kind, grid.interval, sizes, resources)
             _check(line, kind, settings)
             idle &= set(unused)
             if earlier := lines.get(line.name):
+                if earlier.method.parameters != line.method.parameters:
+                    raise InputError(f"two values of the parameters are both written {line.name}. Rename one.")
                 both = tuple(sorted({*earlier.sizes, *sizes}))
                 interval = line.interval or earlier.interval
                 line = replace(line, interval=interval, sizes=both, resources=earlier.resources | resources)
@@ -101,6 +120,13 @@ def expand(config: schema.Common, kind: Kind, settings: Settings) -> list[Line]:
             given = f"{', '.join(grid.estimator)} with the behavior {', '.join(grid.behavior or ['auto'])}"
             raise InputError(f"{min(idle)} does not apply to {given}. Leave it out.")
     return list(lines.values())
+
+
+def _with_parameters(chosen: dict[str, Any], parameters: dict[str, Any]) -> dict[str, Any]:
+    """Return a line's choices. For a built-in estimator, settings such as `clip` may be given as parameters too."""
+    estimator = Method(chosen["estimator"]).parts()["estimator"]
+    settings = {} if estimator.plugged_in else {name: x for name, x in parameters.items() if name in estimator.settings}
+    return chosen | settings | {"parameters": {name: x for name, x in parameters.items() if name not in settings}}
 
 
 def _sizes(grid: schema.Grid, config: schema.Common) -> tuple[int, ...]:
@@ -115,10 +141,13 @@ def _sizes(grid: schema.Grid, config: schema.Common) -> tuple[int, ...]:
 
 
 def _line(
-    chosen: dict[str, Any], interval: bool, sizes: tuple[int, ...], resources: dict[str, int]
+    chosen: dict[str, Any], kind: Kind, interval: bool, sizes: tuple[int, ...], resources: dict[str, int]
 ) -> tuple[Line, list[str]]:
     fit_on, hide_logged = chosen.pop("fit_on", "same"), chosen.pop("hide_logged", False)
     method, unused = Method(**chosen).completed()
+    if method.parts()["estimator"].needs_fit and kind.fit and method.behavior != chosen.get("behavior"):
+        method, more = Method(**kind.fit | {name: x for name, x in chosen.items() if name != "behavior"}).completed()
+        unused = [*more, "behavior"]
     line = Line(method, fit_on, hide_logged, interval, sizes, resources)
     if not (line.behavior.fitted or line.behavior.automatic):
         line, unused = replace(line, fit_on=""), [*unused, "fit_on"]
@@ -137,6 +166,8 @@ def _check(line: Line, kind: Kind, settings: Settings) -> None:
             f"fit_on: {line.fit_on} cannot go with a log, auto or interval, which account for a fit on the same "
             "episodes. Use fit_on: same."
         )
+    if len(line.name.encode()) > _LONGEST_NAME:
+        raise InputError(f"the name {line.name[:60]}… is too long for a folder. Shorten its parameters.")
     if line.estimator.needs_simulator and not kind.simulated:
         raise InputError(f"'{name}' needs a simulator, and a log has none.")
     if line.estimator.needs_transitions and (line.interval or not kind.shows_transitions):

@@ -5,7 +5,7 @@ from typing import Any
 
 from reweigh.domains.registry import Kind, Settings
 from reweigh.errors import InputError, suggestion
-from reweigh.study.grid import Line
+from reweigh.study.grid import Line, spelled
 
 
 @dataclass(frozen=True)
@@ -20,21 +20,29 @@ class Domain:
     blocks: list[str]
     lines: list[Line]
     resources: dict[str, int]
+    swept: tuple[str, ...] = ()
 
     @property
     def folder(self) -> str:
-        """Return the `{settings}` of its paths: the numbers that the config changes, and the sample's size."""
+        """Return the `{settings}` of its paths: the numbers that the config changes, whatever else it sweeps, and the
+        sample's size.
+        """
         usual = {name: field.default for name, field in self.kind.settings.model_fields.items()} | self.kind.defaults
         changed = {name: x for name, x in self.settings if name != "truth_episodes" and x != usual[name]}
-        listed = {name: x if isinstance(x, list | tuple) else [x] for name, x in changed.items()}
-        numbers = {name: values for name, values in listed.items() if all(isinstance(x, int | float) for x in values)}
-        parts = ["-".join([name, *(f"{x:g}" for x in values)]) for name, values in numbers.items()]
+        swept = {name.partition(".")[0] for name in self.swept}
+        parts = [f"{name}-{spelled(x)}".rstrip("-") for name, x in changed.items() if name in swept or _are_numbers(x)]
         return "/".join([*parts, f"episodes-{self.episodes or 'all'}"])
 
     @property
     def truth_episodes(self) -> int:
         """Return the number of Monte Carlo episodes behind the true value, or 0 where it is exact."""
         return getattr(self.settings, "truth_episodes", 0)
+
+    @property
+    def steps(self) -> float:
+        """Return a typical episode's length, which grows with a horizon beyond the usual one."""
+        usual = self.kind.defaults.get("horizon")
+        return self.kind.steps * max(getattr(self.settings, "horizon", 1) / usual if usual else 1, 1)
 
     @property
     def gamma(self) -> float:
@@ -63,7 +71,7 @@ class Domain:
 
     def fitting(self, line: Line) -> dict[str, Any]:
         """Return the settings of a fit, which are the same for all the estimators that share it."""
-        plan = replace(line.method, estimator="is", value_model=None, clip=None).plan(self.gamma)
+        plan = replace(line.method, estimator="is", value_model=None, clip=None, parameters={}).plan(self.gamma)
         more = line.behavior.on_independent if line.fit_on == "independent" else {}
         return self.simulation() | {
             "name": line.fit_name,
@@ -103,6 +111,10 @@ class Study:
         fit = wildcards.get("fit")
         known = {f"{line.fit_name if fit else line.name}/sizes-{line.sizes_name}": line for line in lines}
         return known[_checked(f"{fit or wildcards.method}/sizes-{wildcards.sizes}", list(known))]
+
+
+def _are_numbers(value: object) -> bool:
+    return all(isinstance(each, int | float) for each in (value if isinstance(value, list | tuple) else [value]))
 
 
 def _checked(name: str, known: list[str]) -> str:

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, JsonValue
 
 from reweigh.domains.fields import Count, Several, Strict, Whole
 
@@ -11,6 +11,8 @@ MOST_EPISODES = 10_000_000
 
 Seeds = Annotated[Count, Field(le=MOST_SEEDS)]
 Episodes = Several[Annotated[Whole, Field(ge=2, le=MOST_EPISODES)]]
+# Each name has one value, or a list of those to try.
+Varied = dict[Annotated[str, Field(min_length=1)], Several[JsonValue]]
 
 
 class Resources(Strict):
@@ -30,12 +32,18 @@ class Grid(Strict):
     degree: Several[Whole] | None = None
     hidden_layers: Several[Whole] | None = None
     stopping: Several[str] | None = None
+    epochs: Several[Whole] | None = None
     value_model: Several[str] | None = None
     clip: Several[float] | None = None
+    parameters: Varied = {}
     hide_logged: Several[bool] | None = None
     interval: bool = False
     episodes: Episodes | None = None
     resources: Resources | None = None
+
+
+class Swept(Strict):
+    sweep: Varied
 
 
 class Common(Strict):

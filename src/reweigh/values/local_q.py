@@ -41,7 +41,7 @@ class _Solution(NamedTuple):
 class LocalQ:
     """`taken` has each row's features, and `followed` their mean under the target's actions in that state."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, count: int | None = None) -> None:
         self.problem, log, layout = problem, problem.log, problem.log.layout
         self.steps = steps_valued(log, problem.gamma)
         self.bounds = possible_returns(log, problem.gamma, self.steps)
@@ -52,7 +52,7 @@ class LocalQ:
             (np.hstack([states, stretch * action.inputs(actions.reshape(layout.rows, -1))]), np.reshape(share, (-1, 1)))
             for actions, share in target_draws(problem.target.whole_distribution(), layout.rows)
         ]
-        features = Partition(self._x)
+        features = Partition(self._x, count)
         self.taken = features(self._x)
         self.followed: Any = csr_array(sum(features(x) * share for x, share in self._drawn))
 

@@ -1,0 +1,25 @@
+"""Thomas and Brunskill's (2016) two domains: one that a model of the logged states fits, and one that it cannot."""
+
+import numpy as np
+
+from reweigh.domains.tabular import TabularDomain, coin
+
+
+def model_win(horizon: int, behavior_prob: float, target_prob: float) -> TabularDomain:
+    """From state 0, action 0 wins 1 with the chance 0.4 and action 1 with 0.6, or else loses 1. Then it returns."""
+    transition, reward = np.zeros((2, 3, 2, 3))
+    transition[0], transition[1:, :, 0] = [[0, 0.4, 0.6], [0, 0.6, 0.4]], 1.0
+    reward[0] = [0.0, 1.0, -1.0]
+    behavior, target = (np.vstack([coin(prob, 1), coin(0.5, 2)]) for prob in (behavior_prob, target_prob))
+    return TabularDomain(
+        transition, reward, np.eye(3)[0], np.zeros(3, bool), horizon, behavior, target, shows_policy=True
+    )
+
+
+def model_fail(horizon: int, behavior_prob: float, target_prob: float) -> TabularDomain:
+    """The first action decides whether the second step pays 1 or −1, and all states look alike. That repeats."""
+    transition, reward = np.zeros((2, 3, 2, 3))
+    transition[0], transition[1:, :, 0] = np.eye(3)[1:], 1.0
+    reward[1], reward[2] = 1.0, -1.0
+    policies, shown = (coin(behavior_prob, 3), coin(target_prob, 3)), np.zeros(3, int)
+    return TabularDomain(transition, reward, np.eye(3)[0], shown > 0, horizon, *policies, shown, shows_policy=True)

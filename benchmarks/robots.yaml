@@ -3,6 +3,7 @@ seeds: 100
 domains:
   hopper:
     episodes: 400
+    kl: [0.1, 0.5, 1, 2]
     truth_episodes: 40000
     estimators:
       - {estimator: [is, wis], behavior: [logged, refined]}

@@ -16,7 +16,7 @@ def verdict_on(ris_errors, ois_errors):
         )
         for method, behavior, fit_on, errors in lines
     )
-    (claim,) = paper_claims(estimates.assign(**common, value_model="", clip=np.nan, kl=np.nan))
+    (claim,) = paper_claims(estimates.assign(**common, value_model="", clip=np.nan, kl=np.nan, logged_return=1.0))
     return claim
 
 

@@ -20,4 +20,4 @@ def test_example(tmp_path, example, method):
     assert own["trials"] == 10 and abs(own["bias"]) < 0.05 * own["truth"]
     assert estimates(tmp_path)["value"].notna().all()
     assert method in (tmp_path / "results" / "report.html").read_text()
-    assert list(tmp_path.glob("results/figures/own_*.pdf"))
+    assert list(tmp_path.glob("results/figures/lines_*.pdf"))

@@ -12,6 +12,7 @@ rule aggregate:
     output:
         "results/estimates.parquet",
         "results/summary.parquet",
+        "results/ranking.parquet",
         "results/curves.parquet",
         "results/files.parquet",
     log:

@@ -24,11 +24,13 @@ rule report_page:
     input:
         estimates="results/estimates.parquet",
         summary="results/summary.parquet",
+        ranking="results/ranking.parquet",
         files="results/files.parquet",
         figures="results/figures",
     output:
         report("results/report.html", category="Report"),
         "results/headlines.txt",
+        "results/summary.tex",
     log:
         "results/logs/report.html.log",
     group:
@@ -42,4 +44,5 @@ rule report_page:
         settings=as_json(drawing_code),
     shell:
         python("report.py") + "{params.settings:q} --estimates {input.estimates:q} "
-        "--summary {input.summary:q} --figures {input.figures:q} --output {output:q} >{log:q} 2>&1"
+        "--summary {input.summary:q} --ranking {input.ranking:q} "
+        "--figures {input.figures:q} --output {output:q} >{log:q} 2>&1"

@@ -9,23 +9,22 @@ from reweigh.study.record import changes
 from reweigh.study.store import write_frame
 
 
-def aggregate(job: Job, estimates_file: Path, summary_file: Path, curves_file: Path, files_file: Path) -> None:
+def aggregate(
+    job: Job, estimates_file: Path, summary_file: Path, ranking_file: Path, curves_file: Path, files_file: Path
+) -> None:
     files = job.open("estimates")
-    methods, truths = aggregating.methods_table(files), aggregating.truths_table(job.open("truth"))
-    estimates = aggregating.estimates_table(files, methods, truths)
-    summary, curves = (
-        aggregating.summary_table(estimates, methods),
-        aggregating.curves_table(job.open("networks"), truths),
-    )
+    tables = aggregating.Tables(job.settings, files, job.open("truth"))
+    curves = tables.curves(job.open("networks"))
 
     provenance = job.provenance()
     if changed := changes(provenance["loaded"]):
         raise InputError(f"{changed[0]} changed while the study ran. Run the same command again.")
     # What `reweigh evaluate` would say of each of the user's logs, for the report.
     logs = [{"domain": file.metadata["domain"], "result": each} for file in files for each in file.metadata["results"]]
-    metadata = {"settings": job.settings}
-    write_frame(estimates_file, estimates, metadata | {"loaded": provenance["loaded"], "logs": logs})
-    write_frame(summary_file, summary, metadata)
+    metadata = {"settings": job.settings, "swept": tables.swept, "parameters": tables.parameters}
+    write_frame(estimates_file, tables.estimates(), metadata | {"loaded": provenance["loaded"], "logs": logs})
+    write_frame(summary_file, tables.summary(), metadata)
+    write_frame(ranking_file, tables.ranking(), metadata)
     write_frame(curves_file, curves, metadata)
     write_frame(files_file, aggregating.files_table(provenance["files"]), metadata)
 

@@ -1,5 +1,6 @@
 """Estimate the targets' values by one method, at each sample size, for a block of seeds."""
 
+import time
 from pathlib import Path
 from typing import Any
 
@@ -29,14 +30,17 @@ def estimate_block(job: Job, output: Path) -> None:
     with job.on_seed(job.seeds[0]):
         recipe = Recipe(Plan(**settings["plan"]), build_domain(job) if settings["needs_transitions"] else None)
         original = build_domain(job).generate(2, stream("example")) if settings["asks_targets"] else None
-    rows = []
+    rows, seconds = [], []
     for seed in job.seeds:
         with job.on_seed(seed):
             batch = read_seed(episodes, seed, distributions=not settings["weights_only"])
             batch.log = with_acts(batch.log, original) if original else batch.log
             fits = stored_fits(fit_files[0], seed) if fit_files else [None] * len(settings["sizes"])
             for size, fit in zip(settings["sizes"], fits, strict=True):
+                start = time.process_time()
                 found = estimate(settings, recipe, batch, size, fit)
+                fitting = fit_files[0].metadata["cpu_seconds"][f"{seed}/{size}"] if fit_files else 0.0
+                seconds += [round((fitting + time.process_time() - start) / len(found), 6)] * len(found)
                 rows += [row | {"seed": seed, "method": settings["name"]} for row in found]
 
     columns = {name: [row[name] for row in rows] for name in ("seed", "episodes", "method", "target", *BLANK)}
@@ -44,7 +48,7 @@ def estimate_block(job: Job, output: Path) -> None:
         name: np.array(values, float) if isinstance(BLANK.get(name), float) else to_arrow(values)
         for name, values in columns.items()
     }
-    results = {"results": [row["result"] for row in rows if "result" in row]}
+    results = {"results": [row["result"] for row in rows if "result" in row], "cpu_seconds": seconds}
     table = store.table(arrays, domain=settings["domain"])
     store.write(output, [table], lambda: job.provenance("estimates", "estimates") | results)
 

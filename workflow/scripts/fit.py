@@ -1,5 +1,6 @@
 """Fit one behavior model, at each sample size, for a block of seeds."""
 
+import time
 from pathlib import Path
 from typing import Any
 
@@ -20,24 +21,29 @@ def fit_block(job: Job, output: Path) -> None:
         recipe = Recipe(Plan(**settings["plan"]))
     # For each seed and size, where the fit's rows start and stop, or why there is no fit.
     spans: dict[int, list[tuple[int, int] | str]] = {seed: [] for seed in job.seeds}
+    seconds: dict[str, float] = {}
 
     def rows(seed: int) -> Any:
         with job.on_seed(seed):
             batches = {file.metadata["batch"]: read_seed(file, seed, outcomes=settings["outcomes"]) for file in files}
             parts: list[Any] = []
             for size in settings["sizes"]:
+                began = time.process_time()
                 try:
                     start = sum(map(len, parts))
                     parts.append(fit(settings, recipe, batches, size, seed))
                     spans[seed].append((start, start + len(parts[-1])))
                 except NoEstimate as reason:
                     spans[seed].append(str(reason))
+                seconds[f"{seed}/{size}"] = round(time.process_time() - began, 6)
             if not parts:
                 raise NoEstimate(spans[seed][-1])
             return pa.concat_tables(parts)
 
     content = str(recipe.plan.behavior_name).rpartition(":")[2]
-    store.write(output, map(rows, job.seeds), lambda: job.provenance("fits", content) | {"rows": spans})
+    store.write(
+        output, map(rows, job.seeds), lambda: job.provenance("fits", content) | {"rows": spans, "cpu_seconds": seconds}
+    )
 
 
 run(fit_block)

@@ -3,12 +3,13 @@
 from pathlib import Path
 
 from reweigh.report.figures import draw_figures
-from reweigh.report.tables import read_results
+from reweigh.report.tables import Varied, read_results
 from reweigh.study.jobs import Job, run
 
 
 def plot(job: Job, folder: Path) -> None:
-    draw_figures(read_results(*job.arguments["summary"]), read_results(*job.arguments["curves"]), folder)
+    (summary,), (curves,) = job.arguments["summary"], job.arguments["curves"]
+    draw_figures(read_results(summary), read_results(curves), Varied.of(summary), folder)
 
 
 run(plot)

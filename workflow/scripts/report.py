@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from reweigh.report.latex import latex_tables
 from reweigh.report.making import how_made
 from reweigh.report.study_page import headlines, study_page
 from reweigh.report.tables import read_results
@@ -10,13 +11,21 @@ from reweigh.study.jobs import Job, run
 from reweigh.study.store import Stored
 
 
-def report(job: Job, page_file: Path, headlines_file: Path) -> None:
+def report(job: Job, page_file: Path, headlines_file: Path, latex_file: Path) -> None:
     estimates, summary = read_results(*job.arguments["estimates"]), read_results(*job.arguments["summary"])
     metadata = Stored(*job.arguments["estimates"]).metadata
     made = how_made(workflow_root()) | {"config": metadata["settings"]}
-    page = study_page(estimates, summary, Path(*job.arguments["figures"]), metadata["logs"], made)
+    page = study_page(
+        estimates,
+        summary,
+        read_results(*job.arguments["ranking"]),
+        Path(*job.arguments["figures"]),
+        metadata["logs"],
+        made,
+    )
     page_file.write_text(page, encoding="utf-8", errors="xmlcharrefreplace")
     headlines_file.write_text(headlines(estimates, summary), encoding="utf-8", errors="backslashreplace")
+    latex_file.write_text(latex_tables(summary), encoding="utf-8", errors="replace")
 
 
 run(report)

@@ -97,7 +97,7 @@ class Robot(Settings):
     horizon: Count = 1000
     hidden: list[Count] = [32, 32]
     iterations: tuple[Count, Count] = (20, 30)
-    kl: Annotated[Several[Annotated[float, Field(gt=0, le=100)]], AfterValidator(_in_order)] = [0.1, 0.5, 1.0, 2.0]
+    kl: Annotated[Several[Annotated[float, Field(gt=0, le=100)]], AfterValidator(_in_order)] = [0.1, 0.5, 1.0]
     truth_episodes: Rollouts = 3000
 
     @field_validator("iterations")

@@ -1,62 +1,87 @@
 """The logged probabilities, improved by maximum likelihood along a few directions that matter to the target's value.
 
-The family is b_θ = b (1 + θ′x). Each x averages 0 under b whatever came before, so every b_θ is a distribution, and
-θ = 0 is the truth. As with any fit to the same log, the estimate loses its part along the scores x (Henmi, Yoshida and
-Eguchi 2007; Tan 2006). With ρ = π/b, the direction ρ − 1 leads toward the target. It is scaled by what is known before
-the step: the weight so far, and the return to be expected.
+Both steps fit a family b (1 + θ′x), where x averages 0 under b whatever came before. So each member is a distribution,
+θ = 0 is the truth, and nothing but the logged action's probability is needed. As with any fit to the same log, the
+estimate loses its part along the scores x (Henmi, Yoshida and Eguchi 2007; Tan 2006).
+
+1. For each step, ρ − 1 leads toward the target. It is also scaled by the weight so far, the step and the return.
+2. For whole episodes, W − 1 mixes the target into that fit. At the maximum, the weights average exactly 1.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
 from reweigh.behavior.propensities import Propensities, logged
-from reweigh.episodes.arrays import Floats, ratio
+from reweigh.episodes.arrays import Floats
 from reweigh.episodes.likelihoods import Likelihoods
 from reweigh.episodes.log import Log
 from reweigh.episodes.weights import LARGEST_LOG_RATIO
+from reweigh.errors import NoEstimate
 from reweigh.learners.folds import FOLDS
 from reweigh.values.base import Problem
 from reweigh.values.default import default_values
 
-_NEWTON_STEPS, _SETTLED = 50, 1e-10
+_NEWTON_STEPS, _SETTLED = 100, 1e-12
 # A prior worth this many rows keeps θ finite where every row points the same way.
-_PRIOR_ROWS = 1.0
+_PRIOR_ROWS = 1e-3
+# If the logged probabilities are right, twice the gain in log-likelihood is about χ² on five degrees of freedom.
+_MOST_GAIN = 20.0
+
+
+class _Fit(NamedTuple):
+    theta: Floats
+    factor: Floats
+    curvature: Floats
 
 
 def refined(log: Log, gamma: float) -> Propensities:
-    known, layout, weight = logged(log), log.layout, log.row_weights()
-    x = _directions(Problem.of(log, gamma))
-    x = ratio(x, np.sqrt(weight @ x**2 / weight.sum()))
-    factor, curvature = _likeliest(x, weight)
-    scores = x / factor[:, None]
+    known, layout, problem = logged(log), log.layout, Problem.of(log, gamma)
+    by_row, by_episode = log.row_weights(), problem.weights.frequencies
+    log_rho = np.clip(log.targets[0].logprob - known.logprob, -10 * LARGEST_LOG_RATIO, LARGEST_LOG_RATIO)
+    x = _directions(problem, log_rho)
+    steps = _likeliest(x, by_row)
+    so_far = np.exp(np.minimum(layout.cumulative(log_rho - np.log(steps.factor)), LARGEST_LOG_RATIO))
+    whole = _likeliest(so_far[layout.lasts, None] - 1, by_episode)
+    # A weight may peak before its episode's end, where nothing in the fit keeps the factor above 0.
+    mixed = np.maximum(1 + whole.theta * (so_far - 1), min(whole.factor.min(), 1) / 2)
+    gain = by_row @ np.log(steps.factor) + by_episode @ np.log(whole.factor)
+    if gain > _MOST_GAIN * (by_episode @ by_episode) / by_episode.sum():
+        raise NoEstimate(
+            "Refining moves the logged probabilities further than chance allows. Either they are wrong, or the target "
+            "takes actions that the logger never does. Use the behavior auto."
+        )
 
     def influence(gradient: Floats) -> Floats:
-        return layout.total(weight * (scores @ np.linalg.solve(curvature, gradient @ scores)))
+        by_weight, score = gradient - layout.following(gradient), (so_far - 1) / mixed
+        pull = float(by_weight @ score / whole.curvature.item())
+        # The second fit passes on only part of a change in the first.
+        by_weight = by_weight * (1 - whole.theta * so_far / mixed)
+        by_weight[layout.lasts] -= pull * by_episode * (so_far / mixed**2)[layout.lasts]
+        scores = x / steps.factor[:, None]
+        direction = np.linalg.solve(steps.curvature, layout.cumulative(by_weight, backward=True) @ scores)
+        return np.asarray(layout.total(by_row * (scores @ direction)) + pull * by_episode * score[layout.lasts])
 
-    return Propensities("refined", 0, Likelihoods(known.logprob + np.log(factor)), None, True, influence)
+    logprob = known.logprob + np.log(steps.factor * mixed / np.where(layout.step > 0, np.roll(mixed, 1), 1))
+    return Propensities("refined", 0, Likelihoods(logprob), None, True, influence)
 
 
-def _directions(problem: Problem) -> Floats:
+def _directions(problem: Problem, log_rho: Floats) -> Floats:
     log, layout = problem.log, problem.log.layout
-    logs = np.clip(
-        problem.target.likelihoods.log_ratio(problem.weights.behavior, slice(None)),
-        -LARGEST_LOG_RATIO,
-        LARGEST_LOG_RATIO,
-    )
-    rho, before = np.exp(logs), np.exp(np.minimum(layout.cumulative(logs) - logs, LARGEST_LOG_RATIO))
+    rho, before = np.exp(log_rho), np.exp(np.minimum(layout.cumulative(log_rho) - log_rho, LARGEST_LOG_RATIO))
     discount, toward = problem.gamma**layout.step, rho - 1
-    earned = layout.cumulative(discount * log.reward) - discount * log.reward
-    columns = [toward, toward * before, toward * before * layout.step, toward * before * earned]
+    # With the true Q and V, this is all of a step's effect on the episode's weighted return, but for the world's noise.
+    effect = toward * (layout.cumulative(discount * log.reward) - discount * log.reward)
     if layout.episodes >= FOLDS:
         values = default_values(problem)
-        columns.append(before * discount * (rho * values.q - values.v))
-    return np.column_stack(columns)
+        effect += discount * (rho * values.q - values.v)
+    return np.column_stack([toward, before * toward, before * toward * layout.step, before * effect])
 
 
-def _likeliest(x: Floats, weight: Floats) -> tuple[Floats, Floats]:
-    """Return 1 + θ′x where Σ log(1 + θ′x) is greatest, and that sum's curvature. It is self-concordant, so damped
-    Newton steps converge and keep every factor positive.
-    """
-    theta, prior = np.zeros(x.shape[1]), _PRIOR_ROWS * np.eye(x.shape[1])
+def _likeliest(x: Floats, weight: Floats) -> _Fit:
+    """Maximise Σ log(1 + θ′x) by Newton's method, with steps damped so that every factor stays positive."""
+    size = weight @ x**2 / weight.sum()
+    theta, prior = np.zeros(x.shape[1]), _PRIOR_ROWS * np.diag(np.where(size > 1e-24, size, 1))
     for _ in range(_NEWTON_STEPS):
         factor = 1 + x @ theta
         scores = x / factor[:, None]
@@ -64,5 +89,5 @@ def _likeliest(x: Floats, weight: Floats) -> tuple[Floats, Floats]:
         move = np.linalg.solve(curvature, gradient)
         if gradient @ move < _SETTLED:
             break
-        theta += move / (1 + np.abs(scores @ move).max())
-    return factor, curvature
+        theta = theta + move / (1 + np.abs(scores @ move).max())
+    return _Fit(theta, factor, curvature)

@@ -4,7 +4,7 @@ import pandas as pd
 from matplotlib.ticker import LogLocator
 
 from reweigh.report import style
-from reweigh.report.claims import nearest_target
+from reweigh.report.claims import nearest_target, rivals_of
 from reweigh.report.curve_figures import Drawn
 from reweigh.report.panels import band, grid
 
@@ -16,7 +16,7 @@ def auto_figure(summary: pd.DataFrame) -> Drawn:
     tables = []
     for domain, rows in summary.dropna(subset="truth").groupby("domain", sort=False):
         automatic = rows[rows["estimator"] == "auto"]
-        if len(automatic):
+        if len(automatic) and domain == rows["_family"].iloc[0]:
             tables.append((domain, _contenders(nearest_target(rows[rows["episodes"] == automatic["episodes"].max()]))))
     if not tables:
         return
@@ -51,7 +51,7 @@ def _contenders(rows: pd.DataFrame) -> pd.DataFrame:
     weighted = rows[~rows["estimator"].isin(["auto", "on_policy", "mean_return"])].sort_values("mse")
     groups = {
         "auto": rows[rows["estimator"] == "auto"],
-        "best RIS": weighted[weighted["fit_on"] == "same"],
+        "best other": rivals_of(rows[rows["estimator"] == "auto"].iloc[0], weighted),
         "best OIS": weighted[weighted["behavior"] == "logged"],
         "mean return": rows[rows["estimator"] == "mean_return"],
         "on-policy": rows[rows["estimator"] == "on_policy"],

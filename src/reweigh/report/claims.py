@@ -9,11 +9,13 @@ import pandas as pd
 from reweigh.episodes.arrays import Floats
 from reweigh.episodes.streams import stream
 from reweigh.report.style import title
+from reweigh.study.scoring import with_errors
 
 FEWEST_SEEDS = 10
 PAPER_ESTIMATORS = ("is", "wis", "pdis", "dr", "wdr")
 PAPER_DOMAINS = ("gridworld", "gridworld_on_policy", "singlepath", "lds", "hopper", "half_cheetah")
 _RESAMPLES = 4000
+_ROUNDING = 1e-9
 
 
 class Claim(NamedTuple):
@@ -49,24 +51,36 @@ def nearest_target(rows: pd.DataFrame) -> pd.DataFrame:
 
 def paper_claims(estimates: pd.DataFrame) -> list[Claim]:
     found = []
-    for domain, rows in _by_domain(estimates):
-        if domain.removesuffix("_linear") in PAPER_DOMAINS:
-            errors, methods = _squared_errors(rows), rows.drop_duplicates("method")
-            found += [claim for pair in _paper_pairs(domain, methods) for claim in _tested(domain, errors, *pair)]
+    for domain, every in estimates.dropna(subset="truth").groupby("domain", sort=False):
+        for target, rows in (
+            every.groupby("target", sort=False) if str(domain).removesuffix("_linear") in PAPER_DOMAINS else ()
+        ):
+            errors, pairs = _squared_errors(rows), _paper_pairs(str(domain), rows.drop_duplicates("method"))
+            where = title(domain) + f", {target}" * (target != "target")
+            found += [claim for pair in pairs for claim in _tested(where, errors, *pair)]
     return found
 
 
+def rivals_of(automatic: pd.Series, rows: pd.DataFrame) -> pd.DataFrame:
+    """Return the other lines that are told no more than this line of `auto` is."""
+    told_more = rows["estimator"].isin(["on_policy", "reg"]) | rows["fit_on"].isin(["independent", "extra"])
+    if automatic["hide_logged"]:
+        told_more |= rows["behavior"].isin(["logged", "refined"]) | (
+            (rows["behavior"] == "auto") & ~rows["hide_logged"]
+        )
+    return rows[~told_more & (rows["estimator"] != "auto")]
+
+
 def auto_claims(estimates: pd.DataFrame) -> list[Claim]:
-    """`auto` against the best of the paper's estimators that fit the logger, picked with hindsight."""
+    """Return `auto` against the best of all other lines on the same information, picked with hindsight."""
     found: list[Claim] = []
     for domain, rows in _by_domain(estimates):
         errors = _squared_errors(rows)
-        rivals = rows[rows["estimator"].isin(PAPER_ESTIMATORS) & (rows["fit_on"] == "same")]
         for (method,), automatic in rows[rows["estimator"] == "auto"].groupby(["method"]):
             size = automatic["episodes"].max()
-            mse = errors.loc[size, rivals["method"].unique()].mean().dropna()
+            mse = errors.loc[size, rivals_of(automatic.iloc[0], rows)["method"].unique()].mean().dropna()
             if len(mse):
-                text = f"{method} beats the paper's best, {mse.idxmin()}"
+                text = f"{method} beats the best other line, {mse.idxmin()}"
                 found += _tested(domain, errors, text, str(method), str(mse.idxmin()), (size,))
     return found
 
@@ -77,13 +91,15 @@ def _by_domain(estimates: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
 
 
 def _squared_errors(rows: pd.DataFrame) -> pd.DataFrame:
-    squared = rows.assign(squared=(rows["value"] - rows["truth"]) ** 2)
+    """Errors that are nothing but rounding count as equal."""
+    charged = with_errors(rows, ["method", "episodes"])["charged"]
+    squared = rows.assign(squared=np.maximum(charged, _ROUNDING * rows["truth"].abs()) ** 2)
     return squared.pivot(index=["episodes", "seed"], columns="method", values="squared")
 
 
 def _paper_pairs(domain: str, methods: pd.DataFrame) -> Iterator[tuple[str, str, str, tuple[int, ...]]]:
     """A claim, its better method, its worse one, and the sizes at which to test it. 0 is the largest."""
-    plain = methods[methods["clip"].isna() & (methods["behavior"] != "auto")]
+    plain = methods[methods["clip"].isna() & ~methods["behavior"].isin(["auto", "refined"])]
     for estimator in (*PAPER_ESTIMATORS, "wpdis"):
         rows = plain[plain["estimator"] == estimator]
         for fit in rows[(rows["fit_on"] == "same") & (rows["history"] == 0)].to_dict("records"):
@@ -95,6 +111,8 @@ def _paper_pairs(domain: str, methods: pd.DataFrame) -> Iterator[tuple[str, str,
             for other, words in (("independent", "independent data"), ("extra", "extra data too")):
                 yield f"RIS beats a fit on {words}", fit["method"], f"{fit['method']}-{other}", (0,)
             yield "OIS beats a fit on independent data", f"{estimator}-logged", f"{fit['method']}-independent", (0,)
+    yield "refined beats OIS under is", "is-refined", "is-logged", (0,)
+    yield "refined beats OIS under wis", "wis-refined", "wis-logged", (0,)
     if domain == "singlepath":
         yield "RIS(4) beats OIS", "is-counts-h4", "is-logged", (1000, 0)
         yield "With few episodes, RIS(0) beats RIS(4)", "is-counts", "is-counts-h4", (100,)

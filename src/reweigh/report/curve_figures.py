@@ -1,7 +1,6 @@
-"""Figures 2 to 4, and their like for the user's own domains and methods: MSE against the number of episodes."""
+"""The paper's figures 2 to 4: MSE against the number of episodes."""
 
 from collections.abc import Iterator
-from itertools import cycle
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -16,6 +15,7 @@ Drawn = Iterator[tuple[str, Figure]]
 
 def paper_lines(summary: pd.DataFrame, domain: str) -> pd.DataFrame:
     rows = summary[(summary["domain"] == domain) & summary["clip"].isna()]
+    rows = nearest_target(rows) if len(rows) else rows
     return rows[rows["behavior"].isin(["logged", "counts", "gaussian"]) & rows["value_model"].isin(["", "paper"])]
 
 
@@ -51,6 +51,7 @@ def _histories(summary: pd.DataFrame) -> Figure | None:
     if rows.empty:
         return None
     regression = summary[(summary["domain"] == "singlepath") & (summary["estimator"] == "reg")]
+    regression = regression[regression["target"].isin(rows["target"])]
     figure, (panels,) = grid(1, rows["estimator"].nunique(), height=4.1)
     for axes, letter, (estimator, lines) in zip(panels, "ab", rows.groupby("estimator"), strict=False):
         entries = []
@@ -73,22 +74,3 @@ def curve_figures(summary: pd.DataFrame) -> Drawn:
         "figure_4": _estimators_and_sources(summary, ["lds"]),
     }
     yield from ((name, figure) for name, figure in figures.items() if figure is not None)
-    for domain, all_targets in summary.dropna(subset="mse").groupby("domain"):
-        rows = nearest_target(all_targets)
-        own = rows[["estimator", "behavior", "value_model"]].apply(lambda names: names.str.contains(":")).any(axis=1)
-        if domain in style.TITLES:
-            rows = rows[own | rows["method"].isin(["is-logged", "wis-logged"])]
-        if own.any() or domain not in style.TITLES:
-            yield f"own_{domain}", _each_method(rows, f"{style.title(domain)}: {style.literal(rows['target'].iloc[0])}")
-
-
-def _each_method(rows: pd.DataFrame, heading: str) -> Figure:
-    figure, ((axes,),) = grid(1, 1, 7, 3.8 + 0.1 * rows["method"].nunique())
-    looks = cycle([(colour, dashes) for dashes in ("solid", "dashed", "dotted") for colour in style.PALETTE])
-    entries = []
-    for (method, line), look in zip(rows.groupby("method"), looks, strict=False):
-        mse_line(axes, line, "episodes", *look)
-        entries.append((str(method), *look))
-    log_axes(axes, rows, heading)
-    key(axes, entries)
-    return figure

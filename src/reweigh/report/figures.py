@@ -8,14 +8,21 @@ from matplotlib import rc_context
 
 from reweigh.report import style
 from reweigh.report.auto_figure import auto_figure
+from reweigh.report.column_figures import column_figures
 from reweigh.report.curve_figures import curve_figures
 from reweigh.report.robot_figures import robot_figures
+from reweigh.report.tables import Varied
 
 
-def draw_figures(summary: pd.DataFrame, curves: pd.DataFrame, folder: Path) -> None:
+def draw_figures(summary: pd.DataFrame, curves: pd.DataFrame, varied: Varied, folder: Path) -> None:
     folder.mkdir()
     with rc_context(style.SETTINGS):
-        drawn = curve_figures(summary), robot_figures(summary, curves), auto_figure(summary)
+        drawn = (
+            curve_figures(summary),
+            robot_figures(summary, curves),
+            auto_figure(summary),
+            column_figures(summary, varied),
+        )
         for name, figure in chain(*drawn):
             figure.savefig(folder / f"{name}.png", dpi=150)
             figure.set_layout_engine("none")

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -31,7 +30,7 @@ def mse_line(axes: Axes, rows: pd.DataFrame, x: str, colour: str, dashes: Any = 
     rows = rows.dropna(subset="mse").sort_values(x)
     rows = rows.assign(mse=rows["mse"].clip(lower=1e-300))
     marker = marker or ("o" if len(rows) == 1 else "")
-    sns.lineplot(rows, x=x, y="mse", ax=axes, color=colour, linestyle=dashes, marker=marker, errorbar=None)
+    axes.plot(rows[x], rows["mse"], color=colour, linestyle=dashes, marker=marker, markersize=3.5)
     axes.fill_between(rows[x], *band(rows), color=colour, alpha=0.14, linewidth=0)
 
 

@@ -27,10 +27,12 @@ CAPTIONS = {
     "figure_6": "Figure 6. The is estimate and the losses along each network's training, for the nearest target.",
     "figure_kl": "Error against the trajectory KL between target and logger. The last target is the raw later "
     "snapshot. RIS is least squares for a linear logger, and otherwise the deepest converged network.",
-    "figure_auto": "auto beside the best RIS and OIS lines, picked with hindsight, and two baselines: the mean logged "
+    "figure_auto": "auto beside the best other line on the same information and the best OIS line, both picked with "
+    "hindsight, and two baselines: the mean logged "
     "return, and running the target itself for as many episodes. The title gives that number. A triangle marks an "
     "error far below the axis, as on deterministic domains, which a correct model solves exactly.",
 }
+_EVERY_LINE = "With 95% bands. The error is the mean over any targets and settings that are not shown."
 _FORMATS = {
     "method": ("Method", ""),
     "target": ("Target", ""),
@@ -38,15 +40,20 @@ _FORMATS = {
     "mse": ("MSE", ".3g"),
     "standard_error": ("Its standard error", ".2g"),
     "bias": ("Bias", "+.2g"),
+    "variance": ("Variance", ".2g"),
+    "spearman": ("Rank correlation", ".2f"),
+    "regret": ("Regret", ".3g"),
+    "absolute_error": ("Absolute error", ".3g"),
     "coverage": ("Coverage", ".1%"),
     "width": ("Width", ".3g"),
     "trials": ("Trials", ","),
-    "declined": ("No estimate", ","),
+    "share_declined": ("No estimate", ".0%"),
+    "cpu_seconds": ("CPU s", ".2g"),
 }
 
 
-def _rows(frame: pd.DataFrame, without: tuple[str, ...]) -> list[list[str]]:
-    shown = {name: form for name, form in _FORMATS.items() if name not in without}
+def _rows(frame: pd.DataFrame, without: tuple[str, ...] = ()) -> list[list[str]]:
+    shown = {name: form for name, form in _FORMATS.items() if name in frame and name not in without}
     cells = [
         ["" if pd.isna(row[name]) else format(row[name], form) for name, (_, form) in shown.items()]
         for row in frame.to_dict("records")
@@ -69,14 +76,18 @@ def _log_sections(logs: list[dict[str, Any]]) -> list[tuple[str, dict[str, Any]]
 
 
 def headlines(estimates: pd.DataFrame, summary: pd.DataFrame) -> str:
-    """Return a line for each domain, and one on the paper's claims."""
+    """Return each domain's best line, how `auto` compares with the best other, and a line on the paper's claims."""
     lines = []
-    # Running the target itself is no off-policy estimate, and a method that declined some seeds had it easier.
-    rivals = summary[(summary["estimator"] != "on_policy") & (summary["declined"] == 0)].dropna(subset="mse")
+    # Running the target itself is no off-policy estimate.
+    rivals = summary[summary["estimator"] != "on_policy"].dropna(subset="mse")
     for domain, rows in rivals.groupby("domain", sort=False):
         best = nearest_target(rows[rows["episodes"] == rows["episodes"].max()]).sort_values("mse").iloc[0]
         error = f"{best['mse']:.3g} ± {float(format(best['standard_error'], '.2g')):g}"
         lines.append(f"{title(domain)}, {best['episodes']:,} episodes: {best['method']} has the least MSE, {error}.")
+    for claim in auto_claims(estimates):
+        own, _, other = claim.text.partition(" beats ")
+        ratio = f"{claim.ratio:.2g} ({claim.lower:.2g} to {claim.upper:.2g})"
+        lines.append(f"{claim.domain}, {claim.episodes:,} episodes: {own} has {ratio} times the MSE of {other}.")
     for row in estimates[estimates["truth"].isna()].to_dict("records"):
         found = "no estimate" if row["note"] else "{value:.4g} ({lower:.4g} to {upper:.4g})".format_map(row)
         lines.append(f"{row['domain']}, {row['target']}, by {row['method']}: {found}.")
@@ -86,7 +97,12 @@ def headlines(estimates: pd.DataFrame, summary: pd.DataFrame) -> str:
 
 
 def study_page(
-    estimates: pd.DataFrame, summary: pd.DataFrame, figures: Path, logs: list[dict[str, Any]], made: dict[str, Any]
+    estimates: pd.DataFrame,
+    summary: pd.DataFrame,
+    ranking: pd.DataFrame,
+    figures: Path,
+    logs: list[dict[str, Any]],
+    made: dict[str, Any],
 ) -> str:
     """Return the page. `made` has the `commit`, the libraries' `versions` and the `config`."""
     summary = summary.dropna(subset="truth")
@@ -108,18 +124,21 @@ def study_page(
         ],
         fewest_seeds=FEWEST_SEEDS,
         figures=[
-            {"image": embedded(path.read_bytes(), "png"), "caption": CAPTIONS.get(path.stem, "With 95% bands.")}
+            {
+                "image": embedded(path.read_bytes(), "png"),
+                "narrow": path.stem not in CAPTIONS,
+                "caption": CAPTIONS.get(path.stem, _EVERY_LINE),
+            }
             for path in images
         ],
         intervals=[
-            [name, *row] for name, row in zip(domains, _rows(with_interval, ("bias", "standard_error")), strict=True)
+            [name, *row]
+            for name, row in zip(domains, _rows(with_interval, ("bias", "variance", "standard_error")), strict=True)
         ],
+        rankings=[(title(domain), _rows(rows)) for domain, rows in ranking.groupby("domain", sort=False)],
         logs=_log_sections(logs),
         refusals=[f"{row.domain}, {row.method}: no estimate. {row.note}" for row in declined.itertuples()],
-        tables=[
-            (title(domain), _truths(rows), _rows(rows, ("coverage", "width")))
-            for domain, rows in summary.groupby("domain", sort=False)
-        ],
+        tables=[(title(domain), _truths(rows), _rows(rows)) for domain, rows in summary.groupby("domain", sort=False)],
         commit=made["commit"],
         versions=made["versions"],
         config=yaml.safe_dump(made["config"], sort_keys=False, default_flow_style=None, allow_unicode=True),

@@ -27,6 +27,14 @@ TITLES = {
     "aliased": "Aliased states",
     "habits": "Logger with habits",
     "hidden_context": "Hidden context",
+    "cartpole": "CartPole",
+    "pendulum": "Pendulum",
+    "graph": "Graph",
+    "graph_pomdp": "Graph-POMDP",
+    "graph_car": "Graph-MountainCar",
+    "model_win": "ModelWin",
+    "model_fail": "ModelFail",
+    "taxi": "Taxi",
 }
 SETTINGS: Any = {
     "axes.spines.top": False,

@@ -1,13 +1,39 @@
 """The study's result tables, read for the figures and the report."""
 
+from typing import NamedTuple
+
 import pandas as pd
 
-from reweigh.report.style import TITLES
+from reweigh.report.style import TITLES, title
 from reweigh.study.store import Stored
 
 
+class Varied(NamedTuple):
+    """Each domain's columns of swept settings, and of its estimators' parameters."""
+
+    swept: dict[str, list[str]]
+    parameters: dict[str, list[str]]
+
+    @staticmethod
+    def of(path: str) -> "Varied":
+        metadata = Stored(path).metadata
+        return Varied(metadata["swept"], metadata["parameters"])
+
+
 def read_results(path: str) -> pd.DataFrame:
-    """With the paper's domains first, in the paper's order."""
+    """Return the paper's domains first. Each point of a sweep is a `domain` of its own, in the domain's `family`."""
     frame: pd.DataFrame = Stored(path).read().to_pandas()
     rank = {domain: position for position, domain in enumerate(TITLES)}
-    return frame.sort_values("domain", key=lambda names: names.map(rank).astype(float), kind="stable")
+    frame = frame.sort_values("domain", key=lambda names: names.map(rank).astype(float), kind="stable")
+    frame["_family"] = frame["domain"]
+    for domain, columns in Varied.of(path).swept.items():
+        if columns and (rows := frame["_family"] == domain).any():
+            points = frame.loc[rows, columns].to_dict("records")
+            frame.loc[rows, "domain"] = [f"{title(domain)}, {in_words(point)}" for point in points]  # type: ignore[arg-type, index]
+    return frame
+
+
+def in_words(values: dict[str, object]) -> str:
+    return ", ".join(
+        f"{name} {value:g}" if isinstance(value, float) else f"{name} {value}" for name, value in values.items()
+    )

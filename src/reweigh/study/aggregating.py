@@ -1,80 +1,118 @@
 """The result tables, from the files of estimates, true values and fitted networks."""
 
+import json
+from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
 import pyarrow.compute as pc
 
+from reweigh.study.scoring import ranking_of, summary_of, with_errors
 from reweigh.study.store import Stored
 
-KEYS = ["domain", "method", "target", "episodes"]
 _FIRST = ["domain", "seed", "episodes", "estimator", "behavior", "history", "fit_on", "value", "truth"]
 _CURVE = ["seed", "episodes", "fit", "update", "training_loss", "validation_loss"]
+_METHOD = "method estimator behavior history degree hidden_layers stopping epochs value_model clip fit_on hide_logged"
+_MEASURES = (
+    "target lower upper ess chosen note logged_return truth_error kl mse standard_error trials declined share_declined "
+    "mse_answered bias variance coverage width cpu_seconds spearman regret absolute_error error charged"
+)
+# A swept setting or a parameter that has one of these names gets a prefix.
+_TAKEN = {*_FIRST, *_CURVE, *_METHOD.split(), *_MEASURES.split()}
+# Rows of one domain that share this were made with the same swept settings.
+_POINT = "_point"
 
 
-def methods_table(files: list[Stored]) -> pd.DataFrame:
-    rows = [{"domain": file.metadata["domain"]} | file.metadata["settings"]["columns"] for file in files]
-    methods = pd.DataFrame(rows).drop_duplicates(["domain", "method"])
-    return methods.astype({"degree": "Int64", "hidden_layers": "Int64", "clip": float})
+class Tables:
+    """`swept` and `parameters` list the columns that each domain's sweep and estimators add."""
+
+    def __init__(self, config: dict[str, Any], estimates: list[Stored], truths: list[Stored]) -> None:
+        self._sweeps = {
+            domain: {key: f"domain_{key}" if key in _TAKEN else key for key in given.get("sweep", {})}
+            for domain, given in config["domains"].items()
+        }
+        self.swept = {domain: list(columns.values()) for domain, columns in self._sweeps.items()}
+        self.parameters: dict[str, list[str]] = {domain: [] for domain in self.swept}
+        self._points: dict[tuple[str, int], dict[str, Any]] = {}
+        self._methods = _frame(map(self._method, estimates)).drop_duplicates(["domain", "method"])
+        self._methods = self._methods.astype(
+            {"degree": "Int64", "hidden_layers": "Int64", "epochs": "Int64", "clip": float}
+        )
+        columns = {"domain": str, _POINT: int, "target": str, "truth": float, "truth_error": float, "kl": float}
+        self._truths = (
+            pd.concat(map(self._rows, truths)) if truths else pd.DataFrame(columns=[*columns]).astype(columns)
+        )
+        timed = (self._rows(file).assign(cpu_seconds=file.metadata["cpu_seconds"]) for file in estimates)
+        trials = pd.concat(timed).merge(self._truths, "left", on=["domain", _POINT, "target"])
+        self._line = ["domain", _POINT, "method", "episodes"]
+        self._trials = with_errors(
+            trials.sort_values([*self._line[:3], "target", "episodes", "seed"], ignore_index=True),
+            [*self._line, "target"],
+        )
+
+    def _method(self, file: Stored) -> dict[str, Any]:
+        row, domain = dict(file.metadata["settings"]["columns"]), file.metadata["domain"]
+        taken = _TAKEN.union(*self.swept.values())
+        own = {f"parameter_{key}" if key in taken else key: x for key, x in row.pop("parameters").items()}
+        self.parameters[domain] += [name for name in own if name not in self.parameters[domain]]
+        return {"domain": domain} | row | own
+
+    def _rows(self, file: Stored, wanted: Any = None) -> pd.DataFrame:
+        domain, settings = file.metadata["domain"], file.metadata["settings"]
+        given, point = settings["arguments"] | settings["training"], {}
+        for key, column in self._sweeps[domain].items():
+            outer, _, inner = key.partition(".")
+            point[column] = given[outer][inner] if inner else given[outer]
+        known = {place: each for (name, place), each in self._points.items() if name == domain}
+        place = next((place for place, each in known.items() if each == point), len(known))
+        self._points[domain, place] = point
+        rows: pd.DataFrame = (file.read() if wanted is None else file.read().filter(wanted)).to_pandas()
+        return rows.assign(domain=domain, **{_POINT: place})
+
+    def _with_sweeps(self, frame: pd.DataFrame) -> pd.DataFrame:
+        points = _frame({"domain": domain, _POINT: place} | point for (domain, place), point in self._points.items())
+        return frame.merge(points, "left", on=["domain", _POINT]).drop(columns=_POINT)
+
+    def _described(self, frame: pd.DataFrame, first: list[str]) -> pd.DataFrame:
+        frame = self._with_sweeps(frame).merge(self._methods, "left", on=["domain", "method"])
+        return frame[first + [name for name in frame.columns if name not in first]]
+
+    def estimates(self) -> pd.DataFrame:
+        """They hold no timings, so that the same config gives the same table anywhere."""
+        return self._described(self._trials.drop(columns=["cpu_seconds", "error", "charged"]), _FIRST)
+
+    def summary(self) -> pd.DataFrame:
+        first = [name for name in _FIRST[:-2] if name != "seed"] + ["mse", "standard_error", "trials"]
+        return self._described(summary_of(self._trials, [*self._line[:3], "target", "episodes"]), first)
+
+    def ranking(self) -> pd.DataFrame:
+        return self._described(ranking_of(self._trials, self._line), ["domain", "method", "episodes"])
+
+    def curves(self, files: list[Stored]) -> pd.DataFrame:
+        """Return each network's losses, and its `is` estimate of each target, along its training."""
+        frames, columns = [], ["domain", _POINT, *_CURVE, "target", "value"]
+        for file in files:
+            rows = self._rows(file, pc.field("parameter") == "curve")
+            wide = rows.pivot(index=["domain", _POINT, *_CURVE[:3], "row"], columns="output", values="value")
+            long = wide.reset_index().melt(
+                columns[:-2], [name for name in wide.columns if name.startswith("is:")], "target"
+            )
+            frames.append(long.assign(target=long["target"].str.removeprefix("is:")))
+        if not frames:
+            return pd.DataFrame(columns=[name for name in [*columns, "truth"] if name != _POINT])
+        curves = pd.concat(frames)[columns].astype({"update": int}).drop_duplicates([*columns[:6], "target"])
+        return self._with_sweeps(curves.merge(self._truths[["domain", _POINT, "target", "truth"]], "left"))
 
 
-def truths_table(files: list[Stored]) -> pd.DataFrame:
-    frames = [file.read().to_pandas().assign(domain=file.metadata["domain"]) for file in files]
-    columns = {"domain": str, "target": str, "truth": float, "truth_error": float, "kl": float}
-    return pd.concat(frames) if frames else pd.DataFrame(columns=list(columns)).astype(columns)
-
-
-def estimates_table(files: list[Stored], methods: pd.DataFrame, truths: pd.DataFrame) -> pd.DataFrame:
-    frame: pd.DataFrame = pd.concat(file.read().to_pandas() for file in files).merge(methods, on=["domain", "method"])
-    frame = frame.merge(truths, "left", on=["domain", "target"]).sort_values([*KEYS, "seed"], ignore_index=True)
-    return frame[_FIRST + [name for name in frame if name not in _FIRST]]
-
-
-def summary_table(estimates: pd.DataFrame, methods: pd.DataFrame) -> pd.DataFrame:
-    """Trials with no estimate are counted in `declined`, and in nothing else."""
-    error = estimates["value"] - estimates["truth"]
-    covered = (estimates["lower"] <= estimates["truth"]) & (estimates["truth"] <= estimates["upper"])
-    width = estimates["upper"] - estimates["lower"]
-    groups = estimates.assign(
-        error=error,
-        squared=error**2,
-        width=width,
-        covered=covered.astype(float).where((width + error).notna()),
-    ).groupby(KEYS)
-    summary = groups.agg(
-        mse=("squared", "mean"),
-        standard_error=("squared", "sem"),
-        trials=("value", "count"),
-        declined=("value", "size"),
-        bias=("error", "mean"),
-        coverage=("covered", "mean"),
-        width=("width", "mean"),
-        ess=("ess", "mean"),
-        truth=("truth", "first"),
-        truth_error=("truth_error", "first"),
-        kl=("kl", "first"),
+def _frame(rows: Iterable[dict[str, Any]]) -> pd.DataFrame:
+    """A list of one value is that value. Longer lists, and columns of mixed kinds, become text."""
+    frame = pd.DataFrame(
+        [{key: x[0] if isinstance(x, list) and len(x) == 1 else x for key, x in row.items()} for row in rows]
     )
-    summary["declined"] -= summary["trials"]
-    summary.insert(5, "variance", groups["error"].var(ddof=0))
-    summary = summary.reset_index().merge(methods, on=["domain", "method"])
-    first = [name for name in _FIRST[:-2] if name != "seed"] + ["mse", "standard_error", "trials"]
-    return summary[first + [name for name in summary if name not in first]]
-
-
-def curves_table(files: list[Stored], truths: pd.DataFrame) -> pd.DataFrame:
-    """Return each network's losses, and its `is` estimate of each target, along its training."""
-    frames, columns = [], ["domain", *_CURVE, "target", "value"]
-    for file in files:
-        rows = file.read().filter(pc.field("parameter") == "curve").to_pandas()
-        wide = rows.pivot(index=["seed", "episodes", "fit", "row"], columns="output", values="value")
-        long = wide.reset_index().melt(_CURVE, [name for name in wide if name.startswith("is:")], "target")
-        frames.append(long.assign(domain=file.metadata["domain"], target=long["target"].str.removeprefix("is:")))
-    if not frames:
-        return pd.DataFrame(columns=[*columns, "truth"])
-    curves: pd.DataFrame = (
-        pd.concat(frames)[columns].astype({"update": int}).drop_duplicates(columns[:5] + columns[-2:-1])
-    )
-    return curves.merge(truths[["domain", "target", "truth"]], "left", on=["domain", "target"])
+    for name in frame.columns:
+        if pd.api.types.infer_dtype(frame[name]).startswith("mixed") and frame[name].dtype == object:
+            frame[name] = frame[name].map(lambda x: x if isinstance(x, str) else json.dumps(x), na_action="ignore")
+    return frame
 
 
 def files_table(files: dict[str, list[Any]]) -> pd.DataFrame:

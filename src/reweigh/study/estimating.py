@@ -6,6 +6,8 @@ from dataclasses import asdict
 from functools import partial
 from typing import Any, cast
 
+import numpy as np
+
 from reweigh.behavior.propensities import Propensities
 from reweigh.episodes.log import Log
 from reweigh.episodes.resampling import Prefixes
@@ -15,7 +17,10 @@ from reweigh.methods.recipe import Outcome, Recipe
 from reweigh.study.fits import restored
 
 Row = dict[str, Any]
-BLANK: Row = dict.fromkeys(("value", "lower", "upper", "ess"), float("nan")) | {"chosen": "", "note": ""}
+BLANK: Row = dict.fromkeys(("value", "lower", "upper", "ess", "logged_return"), float("nan")) | {
+    "chosen": "",
+    "note": "",
+}
 
 
 def estimate(settings: Row, recipe: Recipe, batch: Prefixes, size: int, fit: Any) -> list[Row]:
@@ -33,7 +38,11 @@ def estimate(settings: Row, recipe: Recipe, batch: Prefixes, size: int, fit: Any
             rows = [{"target": name} | _row(outcome) for name, outcome in outcomes]
         else:
             rows = _whole_log(log, recipe, settings["name"], stored)
-    return [BLANK | {"episodes": log.episodes} | row for row in rows]
+    shared = {
+        "episodes": log.episodes,
+        "logged_return": np.average(log.returns(recipe.plan.gamma), weights=log.episode_weights),
+    }
+    return [BLANK | shared | row for row in rows]
 
 
 def _row(outcome: Outcome | NoEstimate) -> Row:

@@ -37,6 +37,7 @@ domains:
     episodes: [400]
     estimators:
       - {estimator: [is, wis], behavior: [logged, gaussian]}
+      - {estimator: is, behavior: refined}
       - {estimator: [is, wis], behavior: mlp, hidden_layers: [0, 1], stopping: [validation, converged]}
       - {estimator: auto, hide_logged: true}
       - mean_return
@@ -54,6 +55,7 @@ domains:
     episodes: [100, 1000]
     estimators:
       - {estimator: [is, wis, wpdis], behavior: [logged, counts]}
+      - model
       - *auto
       - *baselines
   aliased: *beyond

@@ -8,6 +8,7 @@ import pytest
 from sklearn.linear_model import Ridge
 
 import reweigh
+from reweigh.domains.graphs import graph, graph_car
 from reweigh.domains.gridworld import gridworld
 from reweigh.domains.lds import LinearSystem
 from reweigh.domains.pitfalls import aliased, habits, hidden_context
@@ -186,3 +187,21 @@ def test_rewards_that_depend_on_the_step(horizon):
     result = reweigh.evaluate(frame)
     assert result.value == pytest.approx(0.6 * sum(range(horizon)))
     assert "a table" in result.reason
+
+
+@pytest.mark.parametrize("horizon", [40, 200])
+def test_a_table_reaches_a_horizon_beyond_episodes_that_all_ended(horizon):
+    domain = replace(graph_car(horizon, 0.2, 0.3), gamma=0.99)
+    log = domain.generate(2000, np.random.default_rng(0))
+    log = log.take(np.flatnonzero(log.layout.lengths < 30)).having(behavior=None)
+    result = reweigh.evaluate(log, gamma=0.99, horizon=horizon)
+    assert result.lower <= domain.value(domain.target) <= result.upper
+    assert result.value == pytest.approx(domain.value(domain.target), rel=0.01)
+
+
+def test_a_small_far_log_is_about_as_good_as_its_table_and_covers():
+    domain = graph(8, 0.2, 0.8, 0.25, 1.0, False)
+    truth, logs = domain.value(domain.target), [domain.generate(64, np.random.default_rng(seed)) for seed in range(30)]
+    auto, table = ([reweigh.evaluate(log.having(behavior=None), name) for log in logs] for name in ("auto", "model"))
+    errors = [np.mean([(each.value - truth) ** 2 for each in results]) for results in (auto, table)]
+    assert errors[0] < 1.3 * errors[1] and sum(each.lower < truth < each.upper for each in auto) >= 26

@@ -22,7 +22,7 @@ domains:
 
   lds:
     episodes: *sizes
-    truth_episodes: 2000000
+    truth_episodes: 4000000
     estimators:
       - {estimator: [is, wis, pdis, wpdis], behavior: [logged, gaussian], degree: 2}
       - {estimator: is, behavior: gaussian, degree: 2, fit_on: [independent, extra]}
@@ -33,8 +33,9 @@ domains:
     episodes: [400]
     truth_episodes: 20000
     estimators:
-      - {estimator: [is, wis], behavior: [logged, gaussian]}
-      - {estimator: [is, wis], behavior: mlp, hidden_layers: [0, 1, 2, 3], stopping: [validation, converged]}
+      - {estimator: [is, wis], behavior: [logged, refined, gaussian]}
+      - {estimator: [is, wis], behavior: mlp, hidden_layers: [0, 1, 2, 3], stopping: validation}
+      - {estimator: [is, wis], behavior: mlp, hidden_layers: [0, 1, 2, 3], stopping: converged, epochs: 200}
       - {estimator: auto, hide_logged: true}
       - mean_return
   half_cheetah: *robot

@@ -44,7 +44,7 @@ class Unseen(NamedTuple):
 
     The squares of `unsettled` sum to a variance. `weights` are the rows' coefficients, and `extremes` bound the error
     of a row that the sample may have missed. `bias` is the estimated bias of the learners. The squares of
-    `members`, one for each of an ensemble's, sum to its variance.
+    `members`, one for each of an ensemble's, sum to its variance. The interval is centred `shift` above the value.
     """
 
     unsettled: Floats
@@ -52,11 +52,19 @@ class Unseen(NamedTuple):
     extremes: tuple[float, float]
     bias: float
     members: Floats = np.zeros(0)
+    shift: float = 0.0
 
     def minus(self, other: "Unseen") -> "Unseen":
         largest = max(map(abs, (*self.extremes, *other.extremes)))
         unsettled, members = _paired(self.unsettled, other.unsettled), _paired(self.members, other.members)
-        return Unseen(unsettled, self.weights - other.weights, (-largest, largest), self.bias - other.bias, members)
+        return Unseen(
+            unsettled,
+            self.weights - other.weights,
+            (-largest, largest),
+            self.bias - other.bias,
+            members,
+            self.shift - other.shift,
+        )
 
 
 def _paired(first: Floats, second: Floats) -> Floats:

@@ -26,6 +26,7 @@ class Score(NamedTuple):
     """`shares` are the corrections' that were applied. The squares of `unsettled` sum to the variance of the others.
 
     `weights` and `td_errors` are by row. The weights are discounted, and divided by the number of episodes.
+    `markov` is the value before any correction, and each of the `corrections` is given by episode.
     """
 
     value: float
@@ -34,6 +35,9 @@ class Score(NamedTuple):
     shares: Floats
     weights: Floats
     td_errors: Floats
+    markov: float
+    markov_influence: Floats
+    corrections: list[Floats]
 
 
 def double_rl(problem: Problem, values: Values, rho: Floats, marginal: Marginal, cells: Groups) -> Score:
@@ -85,7 +89,16 @@ def double_rl(problem: Problem, values: Values, rho: Floats, marginal: Marginal,
         *(np.sqrt(share * (1 - share)) * terms for share, terms in zip(shares, corrections, strict=True)),
     ]
     weights = pooled + (shares[-1] if corrections else 0.0) * (whole - pooled)
-    return Score(float(value), influence, np.concatenate(unsettled), np.array(shares), discount * weights, errors)
+    return Score(
+        float(value),
+        influence,
+        np.concatenate(unsettled),
+        np.array(shares),
+        discount * weights,
+        errors,
+        *base,
+        corrections,
+    )
 
 
 def _normalised(layout: Layout, arriving: Floats, rho: Floats) -> Floats:

@@ -43,7 +43,8 @@ def with_overlap(sample: Sample, estimate: Estimate, *, may_decline: bool) -> As
     modelled = estimate.rests_on_model and estimate.missing is not None
     if missing > (_MOST_DOUBT if modelled else MOST_MISSING) and may_decline:
         raise NoEstimate(_too_little_overlap(missing, found, modelled))
-    return Assessment(estimate, estimate.rests_on_model, found, missing)
+    guessed = estimate.guess.share if estimate.guess and estimate.missing is not None else 0.0
+    return Assessment(estimate, estimate.rests_on_model, found, max(missing, guessed))
 
 
 def with_interval(sample: Sample, assessment: Assessment, resampled: Callable[[], Floats]) -> Assessment:

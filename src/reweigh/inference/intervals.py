@@ -43,9 +43,9 @@ class Uncertain:
 
         For a rare event that is Jeffreys's interval, and in general it approximates the Bayesian bootstrap's.
         """
-        variance, imagined, bias = self.extra_variance, (0.0, 0.0), 0.0
+        variance, imagined, bias, shift = self.extra_variance, (0.0, 0.0), 0.0, 0.0
         if self.unseen is not None:
-            unsettled, weights, (lowest, highest), bias, members = self.unseen
+            unsettled, weights, (lowest, highest), bias, members, shift = self.unseen
             variance += _from_few(members)
             typical = float(ratio(weights @ weights, np.abs(weights).sum()))
             variance, imagined = variance + float(unsettled @ unsettled), (-typical * lowest, typical * highest)
@@ -54,8 +54,8 @@ class Uncertain:
             _margin(sign * self.influence, variance, row) + 1e-11 * abs(self.value)
             for sign, row in zip((-1, 1), imagined, strict=True)
         )
-        lower = self.value - down - self.below - max(bias, 0)
-        upper = self.value + up + self.above + max(-bias, 0)
+        lower = self.value + shift - down - self.below - max(bias, 0)
+        upper = self.value + shift + up + self.above + max(-bias, 0)
         return float(min(max(lower, self.bounds[0]), self.value)), float(max(min(upper, self.bounds[1]), self.value))
 
 

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from reweigh.behavior.propensities import Propensities
-from reweigh.episodes.arrays import Floats
+from reweigh.episodes.arrays import Floats, Groups
+from reweigh.episodes.horizon import steps_valued
 from reweigh.episodes.layout import Layout
 from reweigh.episodes.log import Log
 from reweigh.episodes.marginals import Marginal, marginalise
@@ -18,6 +19,7 @@ from reweigh.estimators.double_rl import Score, double_rl
 from reweigh.inference.holes import missing_by_row
 from reweigh.learners.folds import fold_by_episode
 from reweigh.learners.inputs import state_inputs
+from reweigh.methods.auto_table import beyond_weights, simplest_value, steady_table
 from reweigh.values.base import Guess, Problem, Values
 from reweigh.values.cells import pooling_cells
 from reweigh.values.stacked import StackedValues, stack_values
@@ -27,6 +29,10 @@ from reweigh.values.world.need import needs_model
 
 # A bias that falls as n^−3/4 is this many times the jackknife's move.
 _SLOWER = 1.5
+# A simpler model's value may lie this many standard errors from the score's (Efron and Morris 1971).
+_REACH = 2.0
+_NO_GUESS = Guess(0.0, 0.0, 0.0)
+_BY_TABLE = " The value is that of a table of the states, corrected as far as the log clearly refutes it."
 _BY_MODEL = (
     "No logged episode stays with the target for long, so the estimate rests on a model: the target is run in an "
     "ensemble of learnt simulators. The interval allows for their disagreement, and for states far from the log."
@@ -38,6 +44,7 @@ class _Fit(NamedTuple):
     values: StackedValues
     rho: Floats
     marginal: Marginal
+    cells: Groups
 
 
 def auto(sample: Sample) -> Estimate:
@@ -50,7 +57,17 @@ def auto(sample: Sample) -> Estimate:
         from reweigh.estimators.model_based import model
 
         return replace(model(sample), chosen="model", reason=_BY_MODEL)
-    score, values, _, marginal = fit = _fit(sample, source)
+    score, values, rho, marginal, cells = _fit(sample, source)
+    extremes = _extremes(log, score.td_errors)
+    table = None if source.drift else steady_table(sample, steps_valued(log, sample.gamma))
+    later, later_influence = table.beyond_logged_steps() if table else (0.0, 0.0)
+    best = table or values.table
+    variance, departed = beyond_weights(best, score.td_errors, max(map(abs, extremes))) if best else (0.0, _NO_GUESS)
+    value = centre = score.value + later
+    if table is not None:
+        simplest = simplest_value(table, lambda own: double_rl(sample, own, rho, marginal, cells))
+        reach = _REACH * np.sqrt(score.influence @ score.influence + score.unsettled @ score.unsettled + variance)
+        value = float(np.clip(simplest, centre - reach - departed.below, centre + reach + departed.above))
 
     occupancy = sample.gamma**log.layout.step * marginal.weight * log.row_weights() / log.episodes
     missing = missing_by_row(
@@ -65,21 +82,23 @@ def auto(sample: Sample) -> Estimate:
     # The score's bias is the product of both learners' errors, so it is negligible unless the logger's is slow.
     bias, doubt = _jackknife(sample, score) if source.flexible else (0.0, np.zeros(log.episodes))
     unsettled = np.concatenate([doubt, score.unsettled])
-    unseen = Unseen(unsettled, score.weights, _extremes(log, score.td_errors), _SLOWER * bias)
+    unseen = Unseen(unsettled, score.weights, extremes, _SLOWER * bias, shift=centre - value)
     return Estimate(
-        score.value,
-        lambda: score.influence,
+        value,
+        lambda: score.influence + later_influence,
         partial(_sensitivity, log.layout, score) if source.influence else None,
-        unseen_variance=_model_variance(sample, fit),
+        unseen_variance=variance,
         missing=share,
-        guess=Guess(share, share * below, share * above),
+        guess=Guess(max(share, departed.share), share * below + departed.below, share * above + departed.above),
         unseen=unseen,
         bounds=(sample.returns.min(), sample.returns.max())
         if _two_valued(log.returns_ahead(sample.gamma))
         else (-np.inf, np.inf),
         chosen="drl" if log.layout.longest > 1 else "wdr",
-        reason=_reason(values, score),
-        running=0.0 if has_time_limit(log) else float(score.weights[log.layout.step == log.layout.longest - 1].sum()),
+        reason=_reason(values, score) + _BY_TABLE * bool(table),
+        running=0.0
+        if has_time_limit(log) or later
+        else float(score.weights[log.layout.step == log.layout.longest - 1].sum()),
     )
 
 
@@ -96,7 +115,7 @@ def _fit(problem: Problem, source: Propensities) -> _Fit:
         values = values._replace(values=Values(tempered(problem, q, v), v))
     cells = pooling_cells(problem, values.values.v, drift=source.drift)
     marginal = marginalise(layout, rho, cells, problem.weights.frequencies)
-    return _Fit(double_rl(problem, values.values, rho, marginal, cells), values, rho, marginal)
+    return _Fit(double_rl(problem, values.values, rho, marginal, cells), values, rho, marginal, cells)
 
 
 def _sensitivity(layout: Layout, score: Score) -> Floats:
@@ -155,27 +174,6 @@ def _room(problem: Problem, values: Values, missing: Floats, value: float) -> tu
     # An outcome that is one of two things cannot lie beyond them.
     guess = float(missing @ values.v / missing.sum() + value - values.v[log.layout.starts].mean())
     return max(guess - ahead.min(), 0), max(ahead.max() - guess, 0)
-
-
-def _model_variance(problem: Problem, fit: _Fit) -> float:
-    """Return the variance from the target's visits to states that only the table, and no weight, accounts for."""
-    if (table := fit.values.table) is None:
-        return 0.0
-    log, errors, pairs = problem.log, fit.score.td_errors, table.table.pairs
-    seen, unseen = table.unrepresented()
-    count, extreme = pairs.total(), max(map(abs, _extremes(log, errors)))
-    of_seen = pairs.mean(errors**2) / count + (extreme / (count + 1)) ** 2 / 2
-    # After an action that was never logged, the episode may end, or earn the least or the most at every step.
-    steps = np.sum(problem.gamma ** np.arange(log.layout.longest))
-    possible = (max(log.reward.max(), 0) - min(log.reward.min(), 0)) * steps
-    possible = min(possible, max(np.ptp(np.append(problem.returns, 0)), extreme))
-    variance = float(seen**2 @ of_seen + unseen @ unseen * possible**2 / 3)
-    if variance > (possible / 4) ** 2:
-        raise NoEstimate(
-            "The target would spend much of its time in states that the log hardly shows, so its value could be almost "
-            "any. Log episodes from a policy closer to the target, or evaluate a target closer to the logger."
-        )
-    return variance
 
 
 def _reason(values: StackedValues, score: Score) -> str:

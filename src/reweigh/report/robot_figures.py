@@ -9,7 +9,6 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullFormatter
 
 from reweigh.report import style
-from reweigh.report.claims import nearest_target
 from reweigh.report.curve_figures import Drawn
 from reweigh.report.panels import band, grid, key, log_axes, mse_line, truth_floor
 
@@ -21,8 +20,9 @@ def robot_figures(summary: pd.DataFrame, curves: pd.DataFrame) -> Drawn:
     robots = summary.dropna(subset=["kl", "mse"])
     robots = robots[robots["episodes"] == robots.groupby("domain")["episodes"].transform("max")]
     robots = robots[(robots["history"] == 0) & robots["fit_on"].isin(["", "same"]) & robots["clip"].isna()]
-    nearest = [(str(name), nearest_target(rows)) for name, rows in robots.groupby("domain", sort=False)]
-    networks = [(name, rows, _curves(curves, rows)) for name, rows in nearest if (rows["behavior"] == "mlp").any()]
+    farthest = robots[robots["kl"] == robots.groupby("domain")["kl"].transform("max")]
+    by_domain = [(str(name), rows) for name, rows in farthest.groupby("domain", sort=False)]
+    networks = [(name, rows, _curves(curves, rows)) for name, rows in by_domain if (rows["behavior"] == "mlp").any()]
     if networks:
         yield "figure_5", _depths(networks)
         yield "figure_6", _training(*networks[0])
@@ -115,23 +115,26 @@ def _distances(robots: pd.DataFrame) -> Figure:
         # RIS is the fit whose family holds the logger: least squares if it is linear, or the deepest converged network.
         fits = rows[rows["stopping"] == "converged"].sort_values("hidden_layers")["method"].str.partition("-")
         fit = fits[2].iloc[-1] if len(fits) and not str(domain).endswith("_linear") else "gaussian"
-        lines = {f"{e}-{source}": label for e in ("is", "wis") for source, label in (("logged", "OIS"), (fit, "RIS"))}
+        sources = ("logged", "OIS"), (fit, "RIS"), ("refined", "refined")
+        lines = {f"{e}-{source}": label for e in ("is", "wis") for source, label in sources}
         rows = rows[rows["method"].isin(lines) | rows["estimator"].isin(["auto", "mean_return"])]
         entries, sizes = [], []
         for method, line in rows.groupby("method"):
-            estimator, fit_on = line.iloc[0][["estimator", "fit_on"]]
-            look = style.COLOURS[estimator], style.DASHES[fit_on] if method in lines else "solid"
+            estimator, fit_on, behavior = line.iloc[0][["estimator", "fit_on", "behavior"]]
+            dashes = "dotted" if behavior == "refined" else style.DASHES[fit_on] if method in lines else "solid"
+            look = style.COLOURS[estimator], dashes
             entries.append((f"{lines[str(method)]}, {estimator}" if method in lines else estimator, *look))
             mse_line(error, line, "kl", *look, marker="o")
             if estimator == "is":
-                sizes.append(("OIS" if not fit_on else f"RIS ({fit})", *look))
+                sizes.append((f"RIS ({fit})" if fit_on else lines[str(method)], *look))
                 sns.lineplot(line, x="kl", y="ess", color=look[0], linestyle=look[1], marker="o", ax=size)
         log_axes(error, rows, style.title(domain), "Trajectory KL from the logger")
         key(error, entries + truth_floor(error, rows, "kl"), 3)
         size.set(title="Effective sample size", xlabel=error.get_xlabel(), ylabel="Episodes", xscale="log")
         size.set_ylim(0, rows["episodes"].max())
         key(size, sizes)
+        ticks = sorted({float(f"{kl:.2g}") for kl in rows["kl"]})
         for axes in (error, size):
-            axes.set_xticks(rows["kl"].unique(), [f"{kl:.2g}" for kl in rows["kl"].unique()])
+            axes.set_xticks(ticks, [f"{kl:g}" for kl in ticks])
             axes.xaxis.set_minor_formatter(NullFormatter())
     return figure

@@ -23,8 +23,8 @@ CAPTIONS = {
     "figure_3": "Figure 3. SinglePath by the length of history, with 95% bands. RIS(4) and REG become exact once every "
     "trajectory has been seen, and their lines leave the panel.",
     "figure_4": "Figure 4. The linear dynamical system, with 95% bands.",
-    "figure_5": "Figure 5. Error and held-out likelihood by the network's depth, for the nearest target." + _ROBOTS,
-    "figure_6": "Figure 6. The is estimate and the losses along each network's training, for the nearest target.",
+    "figure_5": "Figure 5. Error and held-out likelihood by the network's depth, for the farthest target." + _ROBOTS,
+    "figure_6": "Figure 6. The is estimate and the losses along each network's training, for the farthest target.",
     "figure_kl": "Error against the trajectory KL between target and logger. The last target is the raw later "
     "snapshot. RIS is least squares for a linear logger, and otherwise the deepest converged network.",
     "figure_auto": "auto beside the best other line on the same information and the best OIS line, both picked with "

@@ -15,7 +15,7 @@ from reweigh.learners.folds import FOLDS, fold_by_episode
 from reweigh.values.base import Guess, ModelValue, Problem, Values
 from reweigh.values.chain import MOST_STORED, Chain, TooLarge
 from reweigh.values.tempering import tempered
-from reweigh.values.time_limit import has_time_limit
+from reweigh.values.time_limit import has_time_limit, possible_returns
 
 # With no time limit the target may outlast the logger, so the model runs this many times longer.
 _OPEN_HORIZON = 20
@@ -67,7 +67,7 @@ class TableModel:
         counted: Bools | None = None,
         horizon: int | None = None,
     ) -> None:
-        self.problem, self.table = problem, table
+        self.problem, self.table, self._policy = problem, table, policy
         log, layout = problem.log, problem.log.layout
         nodes = table.contexts.size
         self.each_step = layout.longest > 1 and not by_step and (horizon is not None or has_time_limit(log))
@@ -142,15 +142,38 @@ class TableModel:
         )
         return ModelValue(start, influence, self._unseen_variance(reward + later), self._guess())
 
-    def unrepresented(self) -> tuple[Floats, Floats]:
-        """Return the target's discounted visits to each pair, and to each context's unseen actions, at steps where no
-        logged episode is in that context. No weights can stand for those visits.
-        """
-        layout, table = self.problem.log.layout, self.table
+    def beyond_logged_steps(self) -> tuple[float, Floats | float]:
+        """Return the part of the value that comes after the longest episode's end, and each episode's influence."""
+        longest = self.problem.log.layout.longest
+        if self.steps <= longest:
+            return 0.0, 0.0
+        whole, first = self.estimate(), TableModel(self.problem, self.table, self._policy, horizon=longest).estimate()
+        return whole.value - first.value, whole.influence - first.influence
+
+    @cached_property
+    def _absent(self) -> Bools:
+        """Whether no logged episode is in each context at each step. No weights can stand for visits there."""
         absent = np.ones(self.occupancy.shape, bool)
-        absent[layout.step if self.each_step else 0, table.contexts.codes] = False
-        visits = (self.occupancy * absent).sum(axis=0)[:-1]
-        return visits[table.pair_context.codes] * self.rewards.own * self.rewards.count, visits * self.rewards.unseen
+        absent[self.problem.log.layout.step if self.each_step else 0, self.table.contexts.codes] = False
+        return absent
+
+    def unrepresented(self) -> tuple[Floats, Floats]:
+        """Return the target's discounted visits, where the log is absent, to each pair and to unseen actions."""
+        visits = (self.occupancy * self._absent).sum(axis=0)[:-1]
+        by_pair = visits[self.table.pair_context.codes] * self.rewards.own * self.rewards.count
+        return by_pair, visits * self.rewards.unseen
+
+    def first_departures(self) -> Guess:
+        """Return the discounted chance of taking an unseen action there, and how far off the value may then be."""
+        log, gamma = self.problem.log, self.problem.gamma
+        hazards, forward = self._absent * np.append(self.rewards.unseen, 0), self.chain.moves.T.tocsr()
+        (lowest, highest), discount = possible_returns(log, gamma, self.steps), gamma ** np.arange(self.steps)
+        visits, found = self.occupancy[0], np.zeros(3)
+        for hazard, value, left in zip(hazards, self.value, np.cumsum(discount)[::-1] / discount.sum(), strict=False):
+            rooms = value - min(left * lowest, log.reward.min()), max(left * highest, log.reward.max()) - value
+            found += np.maximum([np.ones(len(value)), *rooms], 0) @ (visits * hazard)
+            visits = forward @ (visits * (1 - hazard))
+        return Guess(*found.tolist())
 
     def _guess(self) -> Guess:
         """An action that was never logged in a context may lead to any of the logged returns from a step on."""

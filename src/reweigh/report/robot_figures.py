@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
@@ -112,9 +113,10 @@ def _training(domain: str, rows: pd.DataFrame, curves: pd.DataFrame) -> Figure:
 def _distances(robots: pd.DataFrame) -> Figure:
     figure, panels = grid(robots["domain"].nunique(), 2, height=3.9)
     for (domain, rows), (error, size) in zip(robots.groupby("domain", sort=False), panels, strict=True):
-        # RIS is the fit whose family holds the logger: least squares if it is linear, or the deepest converged network.
-        fits = rows[rows["stopping"] == "converged"].sort_values("hidden_layers")["method"].str.partition("-")
-        fit = fits[2].iloc[-1] if len(fits) and not str(domain).endswith("_linear") else "gaussian"
+        # RIS is least squares for a linear logger, and otherwise the converged network that did best.
+        fits = rows[rows["stopping"] == "converged"]
+        errors = np.log(fits["mse"]).groupby(fits["method"].str.replace(r"^\w+-", "", regex=True)).mean()
+        fit = errors.idxmin() if len(fits) and not str(domain).endswith("_linear") else "gaussian"
         sources = ("logged", "OIS"), (fit, "RIS"), ("refined", "refined")
         lines = {f"{e}-{source}": label for e in ("is", "wis") for source, label in sources}
         rows = rows[rows["method"].isin(lines) | rows["estimator"].isin(["auto", "mean_return"])]

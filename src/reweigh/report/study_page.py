@@ -26,7 +26,7 @@ CAPTIONS = {
     "figure_5": "Figure 5. Error and held-out likelihood by the network's depth, for the farthest target." + _ROBOTS,
     "figure_6": "Figure 6. The is estimate and the losses along each network's training, for the farthest target.",
     "figure_kl": "Error against the trajectory KL between target and logger. The last target is the raw later "
-    "snapshot. RIS is least squares for a linear logger, and otherwise the deepest converged network.",
+    "snapshot. RIS is least squares for a linear logger, and otherwise the best converged network.",
     "figure_auto": "auto beside the best other line on the same information and the best OIS line, both picked with "
     "hindsight, and two baselines: the mean logged "
     "return, and running the target itself for as many episodes. The title gives that number. A triangle marks an "

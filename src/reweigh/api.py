@@ -1,8 +1,10 @@
 """`reweigh.evaluate`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from inspect import signature
 from numbers import Real
-from os import PathLike
+from os import PathLike, fspath
 from typing import TYPE_CHECKING
 
 from reweigh.behavior.base import BehaviorModel
@@ -17,8 +19,12 @@ from reweigh.logs.headers import ColumnMap
 from reweigh.methods import registry
 from reweigh.methods.evaluation import evaluate_log
 from reweigh.methods.method import Method
-from reweigh.methods.progress import Progress, quietly
+from reweigh.methods.progress import Progress
 from reweigh.methods.recipe import Recipe
+from reweigh.questions import Questions
+from reweigh.report.files import check_destinations, write_report, write_weights
+from reweigh.report.progress import terminal_progress
+from reweigh.report.views import Views
 from reweigh.results import Result
 from reweigh.values.base import ValueModel
 
@@ -42,16 +48,28 @@ def evaluate(
     hidden_layers: int | None = None,
     stopping: str | None = None,
     epochs: int | None = None,
+    confidence: float = 0.95,
+    reference: str | None = None,
+    minimize: bool = False,
+    among: str | None = None,
+    by: str | None = None,
+    quantiles: float | Sequence[float] | None = None,
+    cvar: float | None = None,
+    detect: float | None = None,
     interval: bool = True,
+    save_weights: str | PathLike[str] | None = None,
     report: str | PathLike[str] | None = None,
-    progress: Progress = quietly,
+    progress: Progress | None = None,
+    command: str | None = None,
 ) -> Result:
     """Estimate what one or more target policies would earn, from episodes that another policy logged.
 
     `log` is a path, a DataFrame or a Minari dataset. `behavior` may be a scikit-learn classifier, and
     `value_model` a regressor. `interval=False` skips the interval and the checks. `report` names an HTML file
-    to write. Raises `InputError` for bad input, and `NoEstimate` where the log cannot support an estimate.
+    to write, which quotes this call, or the `command` that stands for it. docs/questions.md describes the options from
+    `confidence` on. Raises `InputError` for bad input, and `NoEstimate` where the log cannot support an estimate.
     """
+    arguments = dict(locals())
     if not (isinstance(gamma, Real) and 0 <= gamma <= 1):
         raise InputError(f"gamma must be a number from 0 to 1, not {gamma!r}.")
     checked_horizon(horizon, gamma)
@@ -60,26 +78,43 @@ def evaluate(
     method, unused = given.completed(simulated=False)
     if unused:
         raise InputError(_not_applicable(unused[0], method))
-    if report is not None:
-        from reweigh.report.log_page import check_destination
-
-        check_destination(report)
-
-    recipe = Recipe(method.plan(float(gamma)), progress=progress)
-    if isinstance(log, Log) and (target is not None or column):
+    asked = Questions(confidence, reference, minimize, quantiles, cvar, detect)
+    if not interval and (reference or by or detect or asked.of_distribution):
+        raise InputError("reference, by, quantiles, cvar and detect give intervals. Leave out interval=False.")
+    if isinstance(log, Log) and (target is not None or column or among or by):
         raise InputError(
             "This log was read with its targets and columns already. Give them to read_log, or pass its source."
         )
-    checked = log if isinstance(log, Log) else read_log(log, column=column, target=target)
-    checked = within_horizon(checked, horizon, gamma)
-    name = estimator if isinstance(estimator, str) else getattr(estimator, "__name__", "custom")
-    with sharing_fits(enabled=len(checked.targets) > 1):
-        result = evaluate_log(checked, recipe, name, interval=interval, profile=report is not None)
-    if report is not None:
-        from reweigh.report.log_page import write_log_page
+    check_destinations(report, save_weights)
 
-        write_log_page(result, log, report)
-    return result
+    with terminal_progress() as shown:
+        recipe = Recipe(method.plan(float(gamma)), progress=progress or shown)
+        checked = log if isinstance(log, Log) else read_log(log, column=column, target=target, among=among, by=by)
+        checked = within_horizon(checked, horizon, gamma)
+        name = estimator if isinstance(estimator, str) else getattr(estimator, "__name__", "custom")
+        with sharing_fits(enabled=len(checked.targets) > 1 or checked.groups is not None):
+            result, details = evaluate_log(checked, recipe, name, asked, interval=interval)
+        if report is not None:
+            write_report(result, details, log, command or _call(arguments), report)
+        if save_weights is not None:
+            write_weights(details, save_weights)
+    return replace(result, views=Views(details))
+
+
+def _call(arguments: dict[str, object]) -> str:
+    """Return the call as it was written, with each object's type in its place."""
+
+    def written(value: object) -> str:
+        if isinstance(value, dict):
+            return f"{{{', '.join(f'{key!r}: {written(each)}' for key, each in value.items())}}}"
+        if isinstance(value, list | tuple):
+            return f"[{', '.join(map(written, value))}]"
+        plain = isinstance(value, str | Real | PathLike | None)
+        return repr(fspath(value) if isinstance(value, PathLike) else value) if plain else f"<{type(value).__name__}>"
+
+    usual = {name: written(each.default) for name, each in signature(evaluate).parameters.items()}
+    given = (f"{name}={written(arguments[name])}" for name in usual if written(arguments[name]) != usual[name])
+    return f"reweigh.evaluate({', '.join(given)})"
 
 
 def _not_applicable(setting: str, method: Method) -> str:

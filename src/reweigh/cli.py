@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import shlex
 import sys
 from collections.abc import Sequence
 
@@ -56,6 +57,15 @@ def parser() -> argparse.ArgumentParser:
     add("--hidden-layers", type=int, metavar="N", help="for mlp: 0 to 3 (default 1)")
     add("--stopping", metavar="RULE", help="for mlp: converged (default) or validation")
     add("--epochs", type=int, metavar="N", help="for mlp: passes over the log (default 12)")
+    add("--confidence", type=float, default=0.95, metavar="P", help="of every interval (default 0.95)")
+    add("--reference", metavar="NAME", help="the target that the others are compared with, or logger")
+    add("--minimize", action="store_true", help="lower is better")
+    add("--among", metavar="SQL", help="the value for episodes whose first row meets this, such as 'treat = 1'")
+    add("--by", metavar="COLUMN", help="the value in each group, by the first row")
+    add("--quantiles", type=float, action="extend", nargs="+", metavar="P", help="of the target's return")
+    add("--cvar", type=float, metavar="P", help="the mean of this worst share of the returns")
+    add("--detect", type=float, metavar="GAIN", help="the episodes needed to show this relative gain, such as 0.1")
+    add("--save-weights", metavar="FILE", help="each row's propensity and weights, as CSV or parquet")
     add("--json", action="store_true", help="print one JSON object")
     add("--report", metavar="FILE", help="write a self-contained HTML page")
     return top
@@ -78,11 +88,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         options["column"] = _column_mapping(options["column"])
         from reweigh.api import evaluate
-        from reweigh.report.terminal import print_result, progress_bar
+        from reweigh.report.terminal import print_result
 
         # Import paths such as my_module:estimator are looked for in the working folder too.
         sys.path.append("")
-        result = evaluate(**options, progress=progress_bar)
+        result = evaluate(**options, command=shlex.join(["reweigh", *arguments]))
     except InputError as error:
         print(f"reweigh: {error}", file=sys.stderr)
         return BAD_INPUT

@@ -1,14 +1,15 @@
 """What `reweigh.evaluate` returns."""
 
-from dataclasses import asdict, dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from dataclasses import asdict, dataclass, field, fields, is_dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.figure import Figure
 
 
 class Interval(NamedTuple):
-    """A value with its 95% interval."""
+    """A value with its interval, at the result's `confidence`."""
 
     value: float
     lower: float
@@ -16,14 +17,32 @@ class Interval(NamedTuple):
 
 
 @dataclass(frozen=True)
-class WeightProfile:
-    """For the report: a histogram of log₁₀ of the episodes' weights, and the effective sample size by step."""
+class Band:
+    """The chance of a return of at most each of `returns`, with bounds that hold for all of them at once."""
 
-    edges: list[float]
-    counts: list[int]
-    zeros: int
-    steps: list[int]
-    ess: list[float]
+    returns: list[float]
+    value: list[float]
+    lower: list[float]
+    upper: list[float]
+
+
+@dataclass(frozen=True)
+class Sensitivity:
+    """A comparison's interval if hidden confounding may change the odds of an action by each of these factors."""
+
+    odds: list[float]
+    lower: list[float]
+    upper: list[float]
+
+
+class Views(Protocol):
+    """What is worked out from the log only when it is asked for."""
+
+    def weights(self) -> "pd.DataFrame": ...
+
+    def figures(self, result: "Result") -> dict[str, "Figure"]: ...
+
+    def table(self, result: "Result") -> str: ...
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,9 +64,19 @@ class TargetResult:
     missing_share: float | None = None
     versus_logger: Interval | None = None
     versus_best: Interval | None = None
+    versus_reference: Interval | None = None
+    ratio_to_reference: Interval | None = None
+    could_be_best: bool | None = None
+    groups: dict[str, Interval] = field(default_factory=dict)
+    group_gains: dict[str, Interval] = field(default_factory=dict)
+    quantiles: dict[float, Interval] = field(default_factory=dict)
+    cvar: Interval | None = None
+    distribution: Band | None = field(default=None, repr=False)
+    robustness: float | None = None
+    sensitivity: Sensitivity | None = field(default=None, repr=False)
+    episodes_needed: int | None = None
     extrapolated: dict[str, Interval] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
-    profile: WeightProfile | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,41 +100,72 @@ class Result(TargetResult):
     horizon: float | None = None
     censored: int = 0
     reading: str = ""
+    confidence: float = 0.95
+    minimize: bool = False
+    reference: str | None = None
+    among: str | None = None
+    by: str | None = None
+    cvar_level: float | None = None
+    detect: float | None = None
+    feature_strengths: dict[str, float] = field(default_factory=dict)
+    views: Views | None = field(default=None, repr=False, compare=False)
 
     def to_dict(self) -> dict[str, Any]:
         """Plain types, as `--json` prints them."""
         horizon = "inf" if self.horizon == float("inf") else self.horizon
-        return _plain(self) | {"horizon": horizon, "targets": [_plain(target) for target in self.targets]}
+        return _plain_fields(self) | {"horizon": horizon}
+
+    @classmethod
+    def from_dict(cls, plain: dict[str, Any]) -> "Result":
+        """The inverse of `to_dict`, also after a passage through JSON."""
+        targets = [TargetResult(**_typed(target)) for target in plain["targets"]]
+        horizon = float("inf") if plain["horizon"] == "inf" else plain["horizon"]
+        return cls(**_typed(plain | {"targets": targets, "horizon": horizon}))
 
     def to_frame(self) -> "pd.DataFrame":
         """One row for each target, best first."""
         import pandas as pd
 
-        return pd.json_normalize(self.to_dict()["targets"], sep="_")
+        curves = {"distribution", "sensitivity"}
+        rows = [{name: x for name, x in target.items() if name not in curves} for target in self.to_dict()["targets"]]
+        return pd.json_normalize(rows, sep="_")
 
-    @classmethod
-    def from_fields(cls, fields: dict[str, Any]) -> "Result":
-        """The inverse of `dataclasses.asdict`, after a passage through JSON."""
+    def weights(self) -> "pd.DataFrame":
+        """Each row's propensity and weights, for each target."""
+        assert self.views is not None
+        return self.views.weights()
 
-        def typed(plain: dict[str, Any]) -> dict[str, Any]:
-            intervals = {name: Interval(*plain[name]) for name in _INTERVALS if plain.get(name)}
-            assumed = {name: Interval(*each) for name, each in plain.get("extrapolated", {}).items()}
-            return (
-                plain
-                | intervals
-                | {"extrapolated": assumed}
-                | {"profile": plain["profile"] and WeightProfile(**plain["profile"])}
-            )
+    def figures(self) -> dict[str, "Figure"]:
+        """The report's figures by name, as Matplotlib's."""
+        assert self.views is not None
+        return self.views.figures(self)
 
-        targets = [TargetResult(**typed(target)) for target in fields["targets"]]
-        return cls(**typed(fields | {"targets": targets}))
+    def _repr_html_(self) -> str | None:
+        return self.views.table(self) if self.views else None
 
 
-_INTERVALS = ("versus_logger", "versus_best", "logger")
+def _plain_fields(result: TargetResult) -> dict[str, Any]:
+    return {each.name: _plain(getattr(result, each.name)) for each in fields(result) if each.name != "views"}
 
 
-def _plain(result: TargetResult) -> dict[str, Any]:
-    fields = asdict(result)
-    del fields["profile"]
-    fields["extrapolated"] = {name: interval._asdict() for name, interval in result.extrapolated.items()}
-    return fields | {name: fields[name]._asdict() for name in _INTERVALS if fields.get(name)}
+def _plain(value: Any) -> Any:
+    if isinstance(value, TargetResult):
+        return _plain_fields(value)
+    if isinstance(value, Interval):
+        return value._asdict()
+    if isinstance(value, dict):
+        return {str(key): _plain(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return list(map(_plain, value))
+    return asdict(value) if is_dataclass(value) and not isinstance(value, type) else value
+
+
+def _typed(plain: dict[str, Any]) -> dict[str, Any]:
+    single = ("versus_logger", "versus_best", "versus_reference", "ratio_to_reference", "cvar", "logger")
+    kinds: dict[str, Any] = dict.fromkeys(single, Interval) | {"distribution": Band, "sensitivity": Sensitivity}
+    keys = {"groups": str, "group_gains": str, "extrapolated": str, "quantiles": float}
+    return (
+        plain
+        | {name: kind(**plain[name]) for name, kind in kinds.items() if plain.get(name)}
+        | {name: {kind(key): Interval(**each) for key, each in plain[name].items()} for name, kind in keys.items()}
+    )

@@ -20,7 +20,7 @@ def aggregate(
     if changed := changes(provenance["loaded"]):
         raise InputError(f"{changed[0]} changed while the study ran. Run the same command again.")
     # What `reweigh evaluate` would say of each of the user's logs, for the report.
-    logs = [{"domain": file.metadata["domain"], "result": each} for file in files for each in file.metadata["results"]]
+    logs = [{"domain": file.metadata["domain"]} | each for file in files for each in file.metadata["results"]]
     metadata = {"settings": job.settings, "swept": tables.swept, "parameters": tables.parameters}
     write_frame(estimates_file, tables.estimates(), metadata | {"loaded": provenance["loaded"], "logs": logs})
     write_frame(summary_file, tables.summary(), metadata)

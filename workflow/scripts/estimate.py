@@ -48,6 +48,8 @@ def estimate_block(job: Job, output: Path) -> None:
         name: np.array(values, float) if isinstance(BLANK.get(name), float) else to_arrow(values)
         for name, values in columns.items()
     }
+    for weights in (row["weights"] for row in rows if "weights" in row):
+        store.write_frame(Path(job.arguments["output"][0]).with_name("weights.parquet"), weights, {})
     results = {"results": [row["result"] for row in rows if "result" in row], "cpu_seconds": seconds}
     table = store.table(arrays, domain=settings["domain"])
     store.write(output, [table], lambda: job.provenance("estimates", "estimates") | results)

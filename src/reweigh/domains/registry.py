@@ -1,14 +1,17 @@
 """The domains by name, each with its settings and what it declares. No simulator is imported until it is used."""
 
+from dataclasses import fields
 from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, field_validator
 
 from reweigh.domains.fields import Count, Discount, ImportPath, Several, Strict
+from reweigh.questions import MOST_QUANTILES, Questions
 from reweigh.target_kinds import prefixed
 
 Rollouts = Annotated[Count, Field(ge=2)]
 Share = Annotated[float, Field(ge=0, le=1)]
+Level = Annotated[float, Field(gt=0, lt=1)]
 
 
 def _in_order(targets: Any) -> Any:
@@ -26,6 +29,10 @@ class Settings(Strict):
 
     def training(self) -> dict[str, Any]:
         """Return the arguments of the domain's trainer."""
+        return {}
+
+    def questions(self) -> dict[str, Any]:
+        """Return the settings that change the estimates alone."""
         return {}
 
     def target_count(self) -> int:
@@ -172,6 +179,22 @@ class UserLog(Settings):
     horizon: Annotated[
         PositiveInt | Literal["inf"] | None, BeforeValidator(lambda v: "inf" if v == float("inf") else v)
     ] = None
+
+    among: str | None = None
+    by: str | None = None
+    confidence: Annotated[float, Field(ge=0.5, lt=1)] = 0.95
+    reference: str | None = None
+    minimize: bool = False
+    quantiles: Annotated[Several[Level], Field(max_length=MOST_QUANTILES)] | None = None
+    cvar: Level | None = None
+    detect: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
+    save_weights: bool = False
+
+    def arguments(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude=set(self.questions()))
+
+    def questions(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", include={"save_weights", *(each.name for each in fields(Questions))})
 
     def _forms(self) -> list[str]:
         target = self.target or []

@@ -17,10 +17,12 @@ class LogDomain:
     target: Any = None
     gamma: float = 1.0
     horizon: float | str | None = None
+    among: str | None = None
+    by: str | None = None
 
     def generate(self, episodes: int, rng: np.random.Generator, policy: str | None = None) -> Log:
         return within_horizon(
-            read_log(self.log, column=self.column, target=self.target),
+            read_log(self.log, column=self.column, target=self.target, among=self.among, by=self.by),
             (self.horizon and float(self.horizon)) or None,
             self.gamma,
         )

@@ -35,6 +35,10 @@ def within_horizon(log: Log, horizon: float | None, gamma: float) -> Log:
         each is None for each in (log.truncated, log.clusters, log.sample_weights, log.unobserved)
     )
     if (layout.episodes == 1 or unmarked) and layout.rows >= 2 * steps:
+        if log.members is not None or log.groups is not None:
+            raise InputError(
+                "among and by need episodes, and this log is one run. Mark its episodes, or leave them out."
+            )
         log = log.take(np.argsort(log.places)) if unmarked else log
         return _windows(log, steps).having(horizon=horizon)
     if steps >= layout.longest:

@@ -18,6 +18,10 @@ class Likelihoods:
     def __post_init__(self) -> None:
         object.__setattr__(self, "values", read_only(self.values))
 
+    @staticmethod
+    def certain(rows: int) -> "Likelihoods":
+        return Likelihoods(np.broadcast_to(0.0, rows))
+
     @cached_property
     def logs(self) -> Floats:
         return read_only(self.logs_of(slice(None)))

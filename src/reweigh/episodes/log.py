@@ -1,6 +1,6 @@
 """A checked log in memory: flat arrays with one entry a step, sorted by episode and step."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -15,7 +15,20 @@ from reweigh.episodes.likelihoods import Likelihoods
 from reweigh.episodes.policies import Target
 from reweigh.episodes.weights import Weights
 
-_BY_EPISODE = ("truncated", "frequencies", "clusters", "sample_weights", "unobserved")
+_BY_EPISODE = ("truncated", "frequencies", "clusters", "sample_weights", "unobserved", "members", "chances")
+
+
+@dataclass(frozen=True)
+class Subgroups:
+    """The condition and the column that subgroups were asked by, whether each reads the action, and whether the
+    models see that column already.
+    """
+
+    among: str | None = None
+    among_acts: bool = False
+    by: str | None = None
+    by_acts: bool = False
+    by_in_state: bool = True
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +43,8 @@ class Log:
     `observation` is each row's weight for censoring: 0 on a censored episode's last row, and elsewhere 1 over the
     chance of staying under observation. It averages 1 whatever the row's state and action.
     `horizon` is the one that was asked for, and `reading` says how the source's columns were read.
+    `members` marks the episodes whose value is asked for. Where that depends on their first action, `chances` are each
+    episode's of being one. `groups` has a label for each episode, and `source_rows` each row's place in the source.
     """
 
     layout: Layout
@@ -47,6 +62,11 @@ class Log:
     observation: Floats | None = None
     horizon: float | None = None
     reading: str = ""
+    members: Bools | None = None
+    chances: Floats | None = None
+    groups: Column | None = None
+    subgroups: Subgroups = field(default_factory=Subgroups)
+    source_rows: Ints | range | None = None
 
     def __post_init__(self) -> None:
         for name in ("reward", "observation", *_BY_EPISODE):
@@ -75,7 +95,27 @@ class Log:
         return self.frequencies if self.sample_weights is None else self.sample_weights / self.sample_weights.mean()
 
     def weights(self, target: Likelihoods, behavior: Likelihoods, clip: float | None = None) -> Weights:
-        return Weights(self.layout, target, behavior, self.episode_weights, clip, self.observation)
+        merged = self.frequencies is not None
+        return Weights(self.layout, target, behavior, self.episode_weights, clip, self.observation, merged=merged)
+
+    def weights_among(self, target: Likelihoods, behavior: Likelihoods, clip: float | None = None) -> Weights:
+        """Return the weights of the episodes that stand for the `members`."""
+        weights = self.weights(target, behavior, clip)
+        return weights if self.members is None else weights.counting(weights.frequencies * self.start_ratios)
+
+    @cached_property
+    def start_weights(self) -> Floats:
+        """Each episode's weight in a mean over the members."""
+        own = np.ones(self.layout.episodes) if self.episode_weights is None else self.episode_weights
+        return own if self.members is None else own * self.members * (own.sum() / max(own @ self.members, 1e-300))
+
+    @cached_property
+    def start_ratios(self) -> Floats:
+        """How much commoner each episode's first state is among the members than in the log."""
+        chances = self.members if self.chances is None else self.chances
+        if chances is None:
+            return np.ones(self.layout.episodes)
+        return np.asarray(chances / max(np.average(chances, weights=self.episode_weights), 1e-300))
 
     def row_weights(self, *, outcomes: bool = False) -> Floats:
         """Return each row's weight in a fit: of the actions, or of the `outcomes`, which censoring hides."""
@@ -156,8 +196,13 @@ class Log:
     def select(self, episodes: Ints | slice, rows: Rows, lengths: Ints) -> "Log":
         """Return these rows as episodes of these lengths, each a part of one of `episodes`."""
         by_episode = {name: values[episodes] for name in _BY_EPISODE if (values := getattr(self, name)) is not None}
+        source: Any = self.source_rows
+        if isinstance(source, range) and not isinstance(rows, slice):
+            source = np.arange(source.start, source.stop)
         return replace(
             self,
+            source_rows=None if source is None else source[rows],
+            groups=self.groups and self.groups.take(episodes),
             layout=Layout(lengths),
             state=tuple(column.take(rows) for column in self.state),
             action=tuple(column.take(rows) for column in self.action),

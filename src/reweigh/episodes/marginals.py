@@ -20,17 +20,18 @@ class Marginal(NamedTuple):
     memory: Floats
 
 
-def marginalise(layout: Layout, rho: Floats, cells: Groups, own: Floats) -> Marginal:
+def marginalise(layout: Layout, rho: Floats, cells: Groups, own: Floats, start: Floats) -> Marginal:
     """Return the weights, by the recursion of Xie, Ma and Wang (2019): μ_t = the cell's mean of μ_{t−1} ρ_{t−1}.
 
     A weight depends on no episode's future, so weighted TD errors remain martingale increments. Where each episode
     has a cell to itself nothing is pooled, and μ is the whole product. All means are by the episodes' `own` weights.
+    `start` is μ_0.
     """
     by_length = np.argsort(-layout.lengths, kind="stable")
     starts, own = layout.starts[by_length], own[by_length]
     running = layout.episodes - np.cumsum(np.bincount(layout.lengths))[:-1]
     result = np.empty((3, layout.rows))
-    weight, whole, memory = np.ones(layout.episodes), np.ones(layout.episodes), np.zeros(layout.episodes)
+    weight, whole, memory = start[by_length], start[by_length], np.zeros(layout.episodes)
     # The weights of episodes that have ended, which count in every later mean.
     ended = np.zeros(2)
     for step, count in enumerate(running.tolist()):

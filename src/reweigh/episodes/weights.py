@@ -57,7 +57,8 @@ class StepTotals(NamedTuple):
 class Weights:
     """The weights of one target against one behavior. `clip` caps every W_t.
 
-    `frequencies` are the episodes' own weights. Each ρ is multiplied by the row's `observation`, if there is censoring.
+    `frequencies` are the episodes' own weights: counts, if equal ones were `merged`.
+    Each ρ is multiplied by the row's `observation`, if there is censoring.
     """
 
     def __init__(
@@ -68,26 +69,37 @@ class Weights:
         frequencies: Floats | None = None,
         clip: float | None = None,
         observation: Floats | None = None,
+        *,
+        merged: bool = False,
     ) -> None:
         self.layout, self.target, self.behavior, self.clip = layout, target, behavior, clip
         self.frequencies = np.ones(layout.episodes) if frequencies is None else frequencies
         self.episodes = float(self.frequencies.sum())
         self._given_frequencies = frequencies
-        # Sample weights average 1, so only merged episodes can have whole weights above it.
-        self._merged = frequencies is not None and frequencies.max() > 1 and not (frequencies % 1).any()
+        self._merged = merged
         self._squares = self.frequencies if frequencies is None or self._merged else frequencies**2
         self.observation = observation
         self._totals: StepTotals | None = None
         self._totals_of: Floats | None = None
 
     def counting(self, frequencies: Floats) -> "Weights":
-        return Weights(self.layout, self.target, self.behavior, frequencies, self.clip, self.observation)
+        return Weights(
+            self.layout, self.target, self.behavior, frequencies, self.clip, self.observation, merged=self._merged
+        )
 
     def unclipped(self) -> "Weights":
         return (
             self
             if self.clip is None
-            else Weights(self.layout, self.target, self.behavior, self._given_frequencies, None, self.observation)
+            else Weights(
+                self.layout,
+                self.target,
+                self.behavior,
+                self._given_frequencies,
+                None,
+                self.observation,
+                merged=self._merged,
+            )
         )
 
     def log_ratio(self, rows: Rows = slice(None)) -> Floats:

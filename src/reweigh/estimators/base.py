@@ -1,13 +1,13 @@
 """What an estimator is given, and what it returns."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from reweigh.behavior.propensities import Propensities
-from reweigh.episodes.arrays import Floats
+from reweigh.episodes.arrays import Floats, ratio
 from reweigh.episodes.log import Log
 from reweigh.episodes.weights import Overlap, StepTotals, Weights
 from reweigh.errors import NoEstimate
@@ -22,16 +22,26 @@ class Sample(Problem):
     """A problem with all that was fitted to it: the behavior's probabilities and, if the method has one, Q and V.
 
     `simulator` is the study's domain, for an estimator that is told the true transitions.
+    `shared` keeps an estimator's own fits for the log's other subgroups.
     """
 
     propensities: Propensities | None = None
     fitted_values: Values | None = None
     simulator: "Transitions | None" = None
+    shared: dict[str, Any] = field(default_factory=dict)
 
     @property
     def values(self) -> Values:
         assert self.fitted_values is not None
         return self.fitted_values
+
+    def held_out_weights(self, values: Values) -> Weights:
+        """Return the weights of the episodes that these values may be corrected by."""
+        return (
+            self.weights
+            if values.frequencies is None
+            else self.weights.counting(values.frequencies * self.log.start_ratios)
+        )
 
 
 class Transitions(Protocol):
@@ -54,21 +64,55 @@ class Unseen(NamedTuple):
     members: Floats = np.zeros(0)
     shift: float = 0.0
 
+    def times(self, factor: float) -> "Unseen":
+        lowest, highest = sorted(np.sign(factor) * extreme for extreme in self.extremes)
+        scaled = factor * self.bias, factor * self.members, factor * self.shift
+        return Unseen(factor * self.unsettled, abs(factor) * self.weights, (lowest, highest), *scaled)
+
     def minus(self, other: "Unseen") -> "Unseen":
-        largest = max(map(abs, (*self.extremes, *other.extremes)))
+        # A missed row has the error of whichever side weights it more.
+        weights, theirs = self.weights - other.weights, other.extremes if any(other.extremes) else self.extremes
+        ours, others = (ratio(typical(np.maximum(sign * weights, 0)), typical(weights)) for sign in (1, -1))
+        lowest = min(float(ours * self.extremes[0]), float(-others * theirs[1]))
+        highest = max(float(ours * self.extremes[1]), float(-others * theirs[0]))
         unsettled, members = _paired(self.unsettled, other.unsettled), _paired(self.members, other.members)
         return Unseen(
             unsettled,
-            self.weights - other.weights,
-            (-largest, largest),
+            weights,
+            (lowest, highest),
             self.bias - other.bias,
             members,
             self.shift - other.shift,
         )
 
 
+def typical(weights: Floats) -> Floats:
+    """Return the size of the weight that a unit of weight sits on."""
+    return ratio(weights @ weights, np.abs(weights).sum())
+
+
 def _paired(first: Floats, second: Floats) -> Floats:
     return first - second if len(first) == len(second) else np.concatenate([first, -second])
+
+
+class Exposure(NamedTuple):
+    """What hidden confounding can move, by row: the coefficient on the outcomes of those who took another action, and
+    the row's own outcome as a model's error and prediction.
+    """
+
+    coefficients: Floats
+    errors: Floats
+    predicted: Floats
+
+
+class Simulation(NamedTuple):
+    """A model's returns, with a row for each member and a column for each start, the starts' shares, and the least
+    and the greatest return that a further start might have.
+    """
+
+    returns: Floats
+    shares: Floats
+    extremes: tuple[float, float]
 
 
 @dataclass(frozen=True)
@@ -84,6 +128,7 @@ class Estimate:
     - `interval` is the estimator's own, which is used as it is.
     - `bounds` are those that no value can pass.
     - `running` is the discounted share of the target's episodes that reach the last logged step, with no time limit.
+    - `exposure`, `first_values` (V of each first state) and `simulation` serve further questions.
     - `auto` says what it has `chosen`, and its `reason`.
     """
 
@@ -100,6 +145,9 @@ class Estimate:
     interval: tuple[float, float] | None = None
     bounds: tuple[float, float] = (-np.inf, np.inf)
     running: float = 0.0
+    exposure: Exposure | None = None
+    first_values: Floats | None = None
+    simulation: Simulation | None = None
     chosen: str = ""
     reason: str = ""
 

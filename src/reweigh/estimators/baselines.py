@@ -17,7 +17,10 @@ def mean_of(by_episode: Floats, frequencies: Floats | None) -> Estimate:
 def mean_return(sample: Sample) -> Estimate:
     """The value of whichever policy made the episodes."""
     log = sample.log
+    own = log.episode_weights if log.members is None else log.start_weights
     if log.observation is None:
-        return mean_of(sample.returns, log.episode_weights)
-    certain = Likelihoods(np.broadcast_to(0.0, log.layout.rows))
-    return average_of_steps(log.weights(certain, certain), log.reward, sample.gamma, normalise=True)
+        return mean_of(sample.returns, own)
+    certain = Likelihoods.certain(log.layout.rows)
+    return average_of_steps(
+        log.weights(certain, certain).counting(log.start_weights), log.reward, sample.gamma, normalise=True
+    )

@@ -55,8 +55,8 @@ def double_rl(problem: Problem, values: Values, rho: Floats, marginal: Marginal,
         return float((discount * weights) @ errors), terms - own * terms.mean()
 
     value, influence = total(pooled)
-    first = float(own @ start) / layout.episodes
-    base = value + first, influence + own * (start - first) / layout.episodes
+    first = float(problem.log.start_weights @ start) / layout.episodes
+    base = value + first, influence + problem.log.start_weights * (start - first) / layout.episodes
     corrections: list[Floats] = []
     if layout.longest > 1:
         # Rewards are often far less noisy than next states' values, so memory in them is tested apart.

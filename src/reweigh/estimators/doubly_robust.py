@@ -17,7 +17,7 @@ def direct(sample: Sample) -> Estimate:
     values, log = sample.values, sample.log
     if values.direct is not None:
         return of_model(values.direct())
-    value = mean_of(values.v[log.layout.starts], log.episode_weights).value
+    value = mean_of(values.v[log.layout.starts], log.start_weights).value
     # No influence: the error lies in the model's fit, which only refitting shows.
     return Estimate(
         float(np.clip(value, *possible_returns(log, sample.gamma, log.layout.longest))), rests_on_model=True
@@ -48,7 +48,7 @@ def weighted(sample: Sample) -> Estimate:
 def _corrected(sample: Sample, *, normalise: bool) -> Estimate:
     """Regrouped by weight, the sum is V_0 + Σ_t γ^t W_t (R_t + γ V_{t+1} − Q_t)."""
     values = sample.values
-    weights = sample.weights if values.frequencies is None else sample.weights.counting(values.frequencies)
+    weights = sample.held_out_weights(values)
     correction = average_of_steps(weights, sample.td_errors(values.q, values.v), sample.gamma, normalise=normalise)
     start = mean_of(values.v[sample.log.layout.starts], weights.frequencies)
     first, second = start.influence, correction.influence

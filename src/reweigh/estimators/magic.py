@@ -19,8 +19,8 @@ def magic(sample: Sample, returns: int = _RETURNS) -> Estimate:
     g_0 is the model's value, and the last is `wdr`. A return's bias is its distance from an interval on `wdr`.
     The interval is that of `wdr`, since the log rules out no smaller bias, and widened by the distance from it.
     """
-    layout, values, weights = sample.log.layout, sample.values, sample.weights
-    weights = weights if values.frequencies is None else weights.counting(values.frequencies)
+    layout, values = sample.log.layout, sample.values
+    weights = sample.held_out_weights(values)
     errors = sample.td_errors(values.q, values.v)
     totals = weights.step_totals(errors)
     own = layout.spread(weights.frequencies)

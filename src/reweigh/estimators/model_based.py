@@ -6,7 +6,7 @@ import numpy as np
 
 from reweigh.episodes.horizon import steps_valued
 from reweigh.episodes.policies import target_table
-from reweigh.estimators.base import Estimate, Sample, Unseen
+from reweigh.estimators.base import Estimate, Sample, Simulation, Unseen
 from reweigh.estimators.doubly_robust import of_model
 from reweigh.values.local_q import LocalQ
 from reweigh.values.table import TableModel, has_table
@@ -21,7 +21,7 @@ def model(sample: Sample) -> Estimate:
 
     log = sample.log
     found, weights = simulate(log, sample.target, sample.gamma), np.zeros(log.layout.rows)
-    weights[log.layout.starts] = found.shares
+    weights[log.layout.starts[found.episodes]] = found.shares
     lowest, highest = (extreme - found.value for extreme in found.extremes)
     members = (found.members - found.value) / np.sqrt(len(found.members) - 1)
     # Only rewards of one or two values can be taken for the least and the greatest that there are.
@@ -31,6 +31,7 @@ def model(sample: Sample) -> Estimate:
         lambda: found.influence,
         missing=found.guess.share,
         rests_on_model=True,
+        simulation=Simulation(found.returns, found.shares, found.extremes),
         guess=found.guess,
         unseen=Unseen(np.zeros(0), weights, (min(lowest, 0), max(highest, 0)), 0.0, members),
         bounds=possible_returns(log, sample.gamma, steps_valued(log, sample.gamma)) if known else (-np.inf, np.inf),

@@ -34,7 +34,9 @@ class Assessment(NamedTuple):
 
 def with_overlap(sample: Sample, estimate: Estimate, *, may_decline: bool) -> Assessment:
     """Return the estimate with the share of the target's episodes that the log lacks. Clipping hides none."""
-    found = support(sample) if sample.propensities is not None else Support(0.0, 0.0)
+    members, found = sample.log.members, Support(0.0, 0.0)
+    if sample.propensities is not None and sample.log.chances is None:
+        found = support(sample if members is None else sample.take(np.flatnonzero(members)))
     missing = estimate.missing
     if missing is None:
         missing = max(
@@ -74,7 +76,10 @@ def with_interval(sample: Sample, assessment: Assessment, resampled: Callable[[]
         clipped = estimate.overlap(sample.weights).shortfall if sample.weights.clip else 0.0
         unknown = max(unknown, clipped) + outlasting_share(sample)
     unseen = estimate.unseen and Unseen(
-        np.zeros(0), sample.gamma**sample.log.layout.step * sample.log.row_weights() / sample.log.episodes, (0, 0), 0
+        np.zeros(0),
+        sample.gamma**sample.log.layout.step * sample.log.layout.spread(sample.log.start_weights) / sample.log.episodes,
+        (0, 0),
+        0,
     )
     uncertain = widened(estimate, influence, sample, min(unknown, 1.0))
     return assessment._replace(uncertain=uncertain, logger=Uncertain(logger.value, logger_influence, unseen=unseen))

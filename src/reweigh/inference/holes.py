@@ -22,8 +22,14 @@ _REACH = 3
 
 
 def missing_by_row(log: Log, rho: Floats, occupancy: Floats, inputs: Inputs, *, learnt: bool) -> Floats:
-    """Return each row's part of the target's episodes that leave the log's support. `occupancy` sums to 1 at step 0."""
-    found = np.zeros(log.layout.rows)
+    """Return each row's part of the target's episodes that leave the log's support. `occupancy` sums to 1 at step 0.
+
+    Members who are known by their first action are counted themselves, and set against the rows that stand for them.
+    """
+    found, carried = np.zeros(log.layout.rows), occupancy * rho
+    if log.chances is not None:
+        occupancy = occupancy.copy()
+        occupancy[log.layout.starts] = log.start_weights / log.episodes
     if rho.min() > 1 - _ROUNDING:
         return found
     predicted, typical = np.zeros(log.layout.rows), float(ratio(rho @ rho, rho.sum()))
@@ -32,7 +38,7 @@ def missing_by_row(log: Log, rho: Floats, occupancy: Floats, inputs: Inputs, *, 
         predicted = 1 - regress(inputs, Actions(), capped, Folds.of(log)).fitted
     for level in _LEVELS:
         mass = occupancy * (predicted > level)
-        lacking = mass * (1 - rho)
+        lacking = mass - carried * (predicted > level)
         # The rows of a region may all happen to lack a large ratio, so the variance allows for one of typical size.
         chance = np.sqrt(
             np.sum((lacking - mass * ratio(lacking.sum(), mass.sum())) ** 2)

@@ -1,15 +1,18 @@
-"""95% intervals from influence functions, or from a bootstrap over episodes that refits."""
+"""Intervals from influence functions, or from a bootstrap over episodes that refits."""
 
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
 
 from reweigh.behavior.propensities import Propensities
-from reweigh.episodes.arrays import Floats, ratio
-from reweigh.estimators.base import Estimate, Sample, Unseen
+from reweigh.episodes.arrays import Floats
+from reweigh.estimators.base import Estimate, Sample, Unseen, typical
 
-# The normal quantile of a 95% interval.
-_Z = 1.96
+
+def normal_quantile(confidence: float) -> float:
+    """Return the half-width of a standard normal interval."""
+    return NormalDist().inv_cdf(min(0.5 + confidence / 2, 1 - 1e-15))
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,22 @@ class Uncertain:
             self.unseen.minus(other.unseen) if self.unseen and other.unseen else self.unseen,
         )
 
-    def interval(self) -> tuple[float, float]:
+    def times(self, factor: float) -> "Uncertain":
+        below, above = (self.below, self.above)[:: -1 if factor < 0 else 1]
+        return Uncertain(
+            factor * self.value,
+            factor * self.influence,
+            factor**2 * self.extra_variance,
+            abs(factor) * below,
+            abs(factor) * above,
+            self.unseen and self.unseen.times(factor),
+        )
+
+    def variance(self) -> float:
+        parts = [self.influence, *((self.unseen.unsettled, self.unseen.members) if self.unseen else ())]
+        return self.extra_variance + float(sum(part @ part for part in parts))
+
+    def interval(self, confidence: float = 0.95) -> tuple[float, float]:
         """Return the bounds. With `unseen`, each side imagines half a further row, of typical weight and extreme error.
 
         For a rare event that is Jeffreys's interval, and in general it approximates the Bayesian bootstrap's.
@@ -46,12 +64,12 @@ class Uncertain:
         variance, imagined, bias, shift = self.extra_variance, (0.0, 0.0), 0.0, 0.0
         if self.unseen is not None:
             unsettled, weights, (lowest, highest), bias, members, shift = self.unseen
-            variance += _from_few(members)
-            typical = float(ratio(weights @ weights, np.abs(weights).sum()))
-            variance, imagined = variance + float(unsettled @ unsettled), (-typical * lowest, typical * highest)
+            variance += _from_few(members, confidence)
+            weight = float(typical(weights))
+            variance, imagined = variance + float(unsettled @ unsettled), (-weight * lowest, weight * highest)
         # The second term is rounding, which is all the error that a deterministic problem has.
         down, up = (
-            _margin(sign * self.influence, variance, row) + 1e-11 * abs(self.value)
+            _margin(sign * self.influence, variance, row, confidence) + 1e-11 * abs(self.value)
             for sign, row in zip((-1, 1), imagined, strict=True)
         )
         lower = self.value + shift - down - self.below - max(bias, 0)
@@ -59,14 +77,17 @@ class Uncertain:
         return float(min(max(lower, self.bounds[0]), self.value)), float(max(min(upper, self.bounds[1]), self.value))
 
 
-def _from_few(members: Floats) -> float:
+def _from_few(members: Floats, confidence: float) -> float:
     """Return their variance, raised as Student's t raises that of so few."""
     from scipy.special import stdtrit
 
-    return float(members @ members * (stdtrit(len(members) - 1, 0.975) / _Z) ** 2) if len(members) else 0.0
+    if not len(members):
+        return 0.0
+    inflation = stdtrit(len(members) - 1, 0.5 + confidence / 2) / normal_quantile(confidence)
+    return float(members @ members * inflation**2)
 
 
-def _margin(influence: Floats, variance: float, imagined: float) -> float:
+def _margin(influence: Floats, variance: float, imagined: float, confidence: float) -> float:
     """Return the upper margin by Student's t, with Satterthwaite's degrees of freedom: few if few episodes matter.
 
     A sample with a long tail on one side errs mostly by lacking that tail, so that side is lengthened by the
@@ -83,8 +104,8 @@ def _margin(influence: Floats, variance: float, imagined: float) -> float:
         total = seen + row**2 / 2
         variance += largest**2 * (seen * count / freedom + row**2 / 2)
         freedom = min(freedom, 2 / max(squares @ squares / total**2 - 1 / count, 1e-12))
-        skew = largest * (squares @ scaled + row**3 / 2) / total * (2 * _Z**2 + 1) / 6
-    return float(imagined / 2 + stdtrit(freedom, 0.975) * np.sqrt(variance) + max(skew, 0))
+        skew = largest * (squares @ scaled + row**3 / 2) / total * (2 * normal_quantile(confidence) ** 2 + 1) / 6
+    return float(imagined / 2 + stdtrit(freedom, 0.5 + confidence / 2) * np.sqrt(variance) + max(skew, 0))
 
 
 def linearised(estimate: Estimate, propensities: Propensities | None) -> Floats | None:

@@ -83,6 +83,9 @@ def _logistic(
     if not inputs.numbers or len(inputs.numbers) * classes.size > _MOST_COEFFICIENTS or classes.size < 2:
         return None
 
+    # The gradient is a mean over rows, so it is small from the start where one class has nearly all of them.
+    tolerance = 1e-3 * min(2 * (1 - classes.total().max() / inputs.rows), 1)
+
     def design(model: _Logistic, rows: Ints) -> Floats:
         x = model.inputs.take(rows).matrix()
         return np.hstack([x, x * x / 2]) if model.curved else x
@@ -94,7 +97,7 @@ def _logistic(
         x = np.pad(design(model, rows), ((0, classes.size), (0, 0)))
         y = np.append(classes.codes[rows], np.arange(classes.size))
         with warnings.catch_warnings(action="ignore"):
-            fitted = LogisticRegression(C=1 / model.penalty, tol=1e-3, max_iter=60).fit(
+            fitted = LogisticRegression(C=1 / model.penalty, tol=tolerance, max_iter=60).fit(
                 x, y, np.append(folds.weight[rows], np.ones(classes.size))
             )
         found = np.vstack([fitted.coef_.T, fitted.intercept_])

@@ -6,7 +6,7 @@ from reweigh.episodes.arrays import Floats
 
 # A learner with less weight than this is dropped, which spares its predictions.
 _NEGLIGIBLE = 0.02
-_ROUNDS = 100
+_ROUNDS = 10
 # A learner that adds variance or cost joins a stack if held-out loss falls by this many standard errors.
 MARGIN = 2.0
 
@@ -31,11 +31,15 @@ def simplex_minimum(gram: Floats) -> Floats:
 
 
 def likelihood_weights(probabilities: Floats, row_weights: Floats) -> Floats:
-    """Return the mixture of the columns with the greatest likelihood, by expectation maximisation."""
+    """Return the mixture of the columns with the greatest likelihood.
+
+    Each step minimises the likelihood's quadratic expansion. Expectation maximisation crawls if a class is rare.
+    """
     some, counts = (each[:: len(each) // 20_000 | 1] for each in (probabilities, row_weights))
     weights = np.full(some.shape[1], 1 / some.shape[1])
     for _ in range(_ROUNDS):
-        weights *= (counts / (some @ weights)) @ some / counts.sum()
+        residuals = some / (some @ weights)[:, None] - 2
+        weights = (weights + 2 * simplex_minimum((residuals.T * counts) @ residuals)) / 3
     return _pruned(weights)
 
 

@@ -45,7 +45,9 @@ class Loaded:
         return found
 
 
-def load(sheet: Sheet, mapping: Mapping[str, Sequence[str]], targets: Sequence[object]) -> Loaded:
+def load(
+    sheet: Sheet, mapping: Mapping[str, Sequence[str]], targets: Sequence[object], among: str | None, by: str | None
+) -> Loaded:
     mapping = {**library_columns(sheet.headers), **sheet.column, **mapping}
     headers = Headers(sheet)
     read = {str(form): _read_by(form, headers) for form in targets if prefixed(form)[0]}
@@ -59,6 +61,13 @@ def load(sheet: Sheet, mapping: Mapping[str, Sequence[str]], targets: Sequence[o
         raise InputError(
             f"A rule reads {quoted(headers.names[min(late)])}, which is not known before acting. Remove it."
         )
+    asked = _asked_about(headers, among, by)
+    asked_about = {at for found in asked.values() for at in found}
+    if late := asked_about & {at for role in _AFTER_ACTING[1:] for at in roles.get(role, ())}:
+        raise InputError(
+            f"A subgroup cannot be chosen by {quoted(headers.names[min(late)])}, which is an outcome: the target would "
+            "change who is in it. Use what was known at the start."
+        )
     headers.taken.update(acted_on)
     limits.STATE_COLUMNS.check(len(roles.get("state", ())), sheet.origin.name)
 
@@ -66,7 +75,7 @@ def load(sheet: Sheet, mapping: Mapping[str, Sequence[str]], targets: Sequence[o
     if sheet.headers[-1] == SOURCE_ROW and "episode" not in roles:
         roles["episode"] = [len(sheet.headers) - 1]
     people = [] if "cluster" in roles or "cluster" in mapping else sampling.person_columns(headers)
-    seen = {*roles.get("state", ()), *acted_on}
+    seen = {*roles.get("state", ()), *acted_on, *asked_about - {*roles["action"]}}
     strict = {
         at for role, found in (roles | read).items() if role not in ("state", "reward") for at in found
     } - acted_on
@@ -75,7 +84,8 @@ def load(sheet: Sheet, mapping: Mapping[str, Sequence[str]], targets: Sequence[o
         may_be_blank={*seen, *roles["reward"], *people} - strict,
         seen=seen | {at for role, found in roles.items() if AVAILABLE.fullmatch(role) for at in found},
     )
-    fields = {role: [part for at in found for part in loaded[at]] for role, found in (roles | read).items()}
+    fields = {role: [part for at in found for part in loaded[at]] for role, found in (roles | read | asked).items()}
+    headers.taken.update(asked_about)
     for role in roles:
         if not fields[role] or (len(fields[role]) > 1 and role not in VECTORS):
             name = headers.names[roles[role][0]]
@@ -83,6 +93,18 @@ def load(sheet: Sheet, mapping: Mapping[str, Sequence[str]], targets: Sequence[o
     state = fields.get("state", [])
     lone = len(state) == 1 and not state[0].nested and headers.keys[roles["state"][0]] != "state0"
     return Loaded(sheet, headers, fields, lone, [(headers.keys[at], loaded[at][0]) for at in people])
+
+
+def _asked_about(headers: Headers, among: str | None, by: str | None) -> dict[str, list[int]]:
+    names = {} if by is None else {"by:": [by]}
+    if among is not None:
+        from reweigh.logs.rules import rule_columns
+
+        names["among:"] = rule_columns(among)
+    for key, name in ((key, name) for key, own in names.items() for name in own):
+        if not headers.named(name):
+            raise headers.missing(name, f"Correct --{key[:-1]}.")
+    return {key: [headers.named(name)[0] for name in own] for key, own in names.items()}
 
 
 def _read_by(form: object, headers: Headers) -> list[int]:

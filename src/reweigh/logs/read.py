@@ -8,29 +8,41 @@ import numpy as np
 from reweigh.episodes.arrays import Ints
 from reweigh.episodes.log import Log
 from reweigh.episodes.policies import ActionTable, Normal
+from reweigh.errors import InputError
 from reweigh.logs import availability, blanks, features, ordering, probabilities, sampling
 from reweigh.logs.dependence import with_dependence
 from reweigh.logs.forms import Source, Targets
 from reweigh.logs.headers import ColumnMap, checked_mapping, listed
 from reweigh.logs.loading import Loaded, expected_names, load
+from reweigh.logs.subgroups import with_subgroups
 from reweigh.logs.target_forms import named_targets
 from reweigh.logs.targets import actions_and_targets, policy_of
 from reweigh.tables.sheet import Field, quoted
 from reweigh.tables.sources import open_sheet
 
 
-def read_log(source: Source, *, column: ColumnMap | None = None, target: Targets = None) -> Log:
-    """Read and check a log, or raise `InputError`. docs/logs.md describes all three arguments.
+def read_log(
+    source: Source,
+    *,
+    column: ColumnMap | None = None,
+    target: Targets = None,
+    among: str | None = None,
+    by: str | None = None,
+) -> Log:
+    """Read and check a log, or raise `InputError`. docs/logs.md describes the first three arguments.
 
     source: a path, "minari:<id>", a frame of pandas, Polars or any library with Arrow's interface, or a MinariDataset.
     column: our name -> the log's name or names. An empty name says that the log has no such column.
     target: None for the log's own target columns, a table, a text such as "always:1" or "rule:x > 2", a function,
         a fitted model, or a list or dict of these.
+    among, by: an SQL condition and a column, which choose subgroups by each episode's first row.
 
     The result may share memory with a frame, which is never written to.
     """
+    if not isinstance(among, str | None) or not isinstance(by, str | None):
+        raise InputError("among is an SQL condition and by a column's name. Give each as one text.")
     mapping, targets = checked_mapping(column), named_targets(target)
-    loaded = load(open_sheet(source, expected_names(mapping), "the log"), mapping, list(targets.values()))
+    loaded = load(open_sheet(source, expected_names(mapping), "the log"), mapping, list(targets.values()), among, by)
     fields = loaded.fields
     single = {role: parts[0] for role, parts in fields.items() if parts}
     order = ordering.find_order(single, len(single["action"]))
@@ -55,7 +67,10 @@ def read_log(source: Source, *, column: ColumnMap | None = None, target: Targets
         read = policies[each.name].read
         moved = read if read is None or order.rows is None else [part.take(order.rows) for part in read]
         evaluated.append(each if moved is None else with_dependence(log, each, moved))
-    log = log.having(targets=tuple(evaluated))
+    log = log.having(
+        targets=tuple(evaluated), source_rows=range(order.layout.rows) if order.rows is None else order.rows
+    )
+    log = log if among is None and by is None else with_subgroups(log, fields, order, among, by)
     return log.having(reading=_reading(log, loaded, observed, clustered_by))
 
 
@@ -78,6 +93,8 @@ def _reading(log: Log, loaded: Loaded, observed: Sequence[blanks.Observed], clus
     lines += [
         f"For {quoted(t.name)} also: {listed(c.name for c in t.depends_on)}." for t in log.targets if t.depends_on
     ]
+    if log.members is not None:
+        lines.append(f"The value is for the {log.members.sum():,} episodes where {log.subgroups.among}.")
     lines += [f"Unused: {listed(unused)}."] * bool(unused)
     if log.clusters is not None:
         lines.append(f"Episodes are clustered by {quoted(clustered_by)}, into {log.clusters.max() + 1:,}.")

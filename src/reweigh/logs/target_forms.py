@@ -14,7 +14,7 @@ def named_targets(target: object) -> dict[str, object]:
         pairs = [(str(name), form) for name, form in target.items()]
     else:
         forms = target if isinstance(target, list | tuple) else [target]
-        pairs = [(_default_name(form), form) for form in forms]
+        pairs = [(default_name(form), form) for form in forms]
     named: dict[str, object] = {}
     for name, form in pairs or [("target", None)]:
         if not (form is None or is_table(form) or callable(form) or hasattr(form, "fit") or hasattr(form, "predict")):
@@ -27,7 +27,7 @@ def named_targets(target: object) -> dict[str, object]:
     return named
 
 
-def _default_name(form: object) -> str:
+def default_name(form: object) -> str:
     kind, rest = prefixed(form)
     if kind:
         return f"always {rest}" if kind == "always" else rest.rpartition(":")[2] if kind == "function" else rest

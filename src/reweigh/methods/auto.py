@@ -6,15 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from reweigh.behavior.membership import with_chances
 from reweigh.behavior.propensities import Propensities
-from reweigh.episodes.arrays import Floats, Groups
+from reweigh.episodes.arrays import Bools, Floats, Groups, ratio
 from reweigh.episodes.horizon import steps_valued
 from reweigh.episodes.layout import Layout
 from reweigh.episodes.log import Log
 from reweigh.episodes.marginals import Marginal, marginalise
 from reweigh.episodes.weights import LARGEST_LOG_RATIO
 from reweigh.errors import NoEstimate
-from reweigh.estimators.base import Estimate, Sample, Unseen
+from reweigh.estimators.base import Estimate, Exposure, Sample, Unseen
 from reweigh.estimators.double_rl import Score, double_rl
 from reweigh.inference.holes import missing_by_row
 from reweigh.learners.folds import fold_by_episode
@@ -39,12 +40,18 @@ _BY_MODEL = (
 )
 
 
+class _Learnt(NamedTuple):
+    """What is learnt from a whole log, and serves each of its subgroups."""
+
+    source: Propensities
+    values: StackedValues
+    cells: Groups
+
+
 class _Fit(NamedTuple):
     score: Score
-    values: StackedValues
     rho: Floats
     marginal: Marginal
-    cells: Groups
 
 
 def auto(sample: Sample) -> Estimate:
@@ -57,22 +64,26 @@ def auto(sample: Sample) -> Estimate:
         from reweigh.estimators.model_based import model
 
         return replace(model(sample), chosen="model", reason=_BY_MODEL)
-    score, values, rho, marginal, cells = _fit(sample, source)
-    extremes = _extremes(log, score.td_errors)
-    table = None if source.drift else steady_table(sample, steps_valued(log, sample.gamma))
+    problem = _whole(log, sample.gamma, source)
+    if "whole" not in sample.shared:
+        sample.shared["whole"] = _learn(problem, source)
+    _, values, cells = sample.shared["whole"]
+    score, rho, marginal = _fit(problem, sample.shared["whole"])
+    extremes = _extremes(log, score.td_errors, rho > 0)
+    table = None if source.drift else steady_table(problem, steps_valued(log, sample.gamma))
     later, later_influence = table.beyond_logged_steps() if table else (0.0, 0.0)
-    best = table or values.table
-    variance, departed = beyond_weights(best, score.td_errors, max(map(abs, extremes))) if best else (0.0, _NO_GUESS)
+    best = table or (values.table if log.members is None else None)
+    variance, departed = beyond_weights(best, score, max(map(abs, extremes))) if best else (0.0, _NO_GUESS)
     value = centre = score.value + later
     if table is not None:
-        simplest = simplest_value(table, lambda own: double_rl(sample, own, rho, marginal, cells))
+        simplest = simplest_value(table, lambda own: double_rl(problem, own, rho, marginal, cells))
         reach = _REACH * np.sqrt(score.influence @ score.influence + score.unsettled @ score.unsettled + variance)
         value = float(np.clip(simplest, centre - reach - departed.below, centre + reach + departed.above))
 
     occupancy = sample.gamma**log.layout.step * marginal.weight * log.row_weights() / log.episodes
     missing = missing_by_row(
         log,
-        np.exp(np.minimum(sample.weights.log_ratio(), LARGEST_LOG_RATIO)),
+        np.exp(np.minimum(problem.weights.log_ratio(), LARGEST_LOG_RATIO)),
         occupancy,
         state_inputs(log, drift=source.drift),
         learnt=source.cross_fitted,
@@ -91,6 +102,8 @@ def auto(sample: Sample) -> Estimate:
         missing=share,
         guess=Guess(max(share, departed.share), share * below + departed.below, share * above + departed.above),
         unseen=unseen,
+        exposure=_exposure(problem, score, values.values.q),
+        first_values=values.values.v[log.layout.starts],
         bounds=(sample.returns.min(), sample.returns.max())
         if _two_valued(log.returns_ahead(sample.gamma))
         else (-np.inf, np.inf),
@@ -102,20 +115,39 @@ def auto(sample: Sample) -> Estimate:
     )
 
 
-def _fit(problem: Problem, source: Propensities) -> _Fit:
-    layout = problem.log.layout
-    rho = np.exp(np.minimum(problem.weights.log_ratio(), LARGEST_LOG_RATIO))
-    if source.cross_fitted:
-        # A held-out probability near 0 is more often the learner's error than the logger's (Ionides 2008).
-        rho = np.minimum(rho, max(np.sqrt(layout.rows), 2 * np.median(rho[rho > 0]) if rho.any() else 1))
+def _whole(log: Log, gamma: float, source: Propensities) -> Problem:
+    """Return the problem with weights on every episode, member or not."""
+    return Problem.of(log.having(behavior=source.likelihoods), gamma)
+
+
+def _learn(problem: Problem, source: Propensities) -> _Learnt:
     values = stack_values(problem, drift=source.drift)
     if source.is_logged:
         # With exact weights any Q is unbiased, so the best is that which leaves the least variance.
         q, v = values.values.q, values.values.v
         values = values._replace(values=Values(tempered(problem, q, v), v))
-    cells = pooling_cells(problem, values.values.v, drift=source.drift)
-    marginal = marginalise(layout, rho, cells, problem.weights.frequencies)
-    return _Fit(double_rl(problem, values.values, rho, marginal, cells), values, rho, marginal, cells)
+    return _Learnt(source, values, pooling_cells(problem, values.values.v, drift=source.drift))
+
+
+def _fit(problem: Problem, learnt: _Learnt) -> _Fit:
+    layout, start = problem.log.layout, problem.log.start_ratios
+    rho = np.exp(np.minimum(problem.weights.log_ratio(), LARGEST_LOG_RATIO))
+    if learnt.source.cross_fitted:
+        # A held-out probability near 0 is more often the learner's error than the logger's (Ionides 2008).
+        cap = np.full(layout.rows, max(np.sqrt(layout.rows), 2 * np.median(rho[rho > 0]) if rho.any() else 1))
+        cap[layout.starts] /= 1 if problem.log.chances is None else np.maximum(problem.log.chances, 1e-9)
+        rho = np.minimum(rho, cap)
+    marginal = marginalise(layout, rho, learnt.cells, problem.weights.frequencies, start)
+    return _Fit(double_rl(problem, learnt.values.values, rho, marginal, learnt.cells), rho, marginal)
+
+
+def _exposure(problem: Problem, score: Score, q: Floats) -> Exposure:
+    """Of those in a row's state who count, only the share that took another action has an unseen outcome."""
+    log = problem.log
+    taking = np.exp(problem.weights.behavior.logs) * log.discrete
+    if log.chances is not None and log.members is not None:
+        taking[log.layout.starts] *= ratio(log.members, log.chances)
+    return Exposure(score.weights * np.maximum(1 - taking, 0), score.td_errors, q)
 
 
 def _sensitivity(layout: Layout, score: Score) -> Floats:
@@ -130,27 +162,36 @@ def _jackknife(sample: Sample, score: Score) -> tuple[float, Floats]:
 
     If their bias falls as 1/n, the move is the bias left in the whole estimate (Dhaene and Jochmans 2015).
     """
-    source, count = sample.propensities, sample.log.episodes
+    source, log = sample.propensities, sample.log
     assert source is not None
-    half, moved, influence = fold_by_episode(sample.log, 2), -score.value, -score.influence
-    for episodes in (np.flatnonzero(half == index) for index in range(2)):
-        part = sample.take(episodes)
-        own = source.refit(part.log.having(behavior=None)) if source.refit else source
-        part = Problem.of(part.log.having(behavior=own.likelihoods), sample.gamma) if source.refit else part
-        found = _fit(part, own).score
-        share = float(sample.weights.frequencies[episodes].sum()) / count
-        moved += found.value * share
-        influence[episodes] += found.influence * share
+    half, moved, influence = fold_by_episode(log, 2), -score.value, -score.influence
+    for index, episodes in enumerate(np.flatnonzero(half == index) for index in range(2)):
+        part, key = log.take(episodes), f"half {index}"
+        if key not in sample.shared:
+            assert source.refit is not None
+            own = source.refit(part.having(behavior=None))
+            sample.shared[key] = _learn(_whole(part, sample.gamma, own), own)
+        if share := float(log.start_weights[episodes].sum()) / log.episodes:
+            part = part if part.chances is None else with_chances(part, sample.shared[key].source)
+            found = _fit(_whole(part, sample.gamma, sample.shared[key].source), sample.shared[key]).score
+            moved += found.value * share
+            influence[episodes] += found.influence * share
     return moved, influence
 
 
-def _extremes(log: Log, td_errors: Floats) -> tuple[float, float]:
+def _extremes(log: Log, td_errors: Floats, counted: Bools) -> tuple[float, float]:
     """Return the least and the greatest TD error that the next row may have.
 
-    Each lies beyond the sample's own by the gap to the runner-up (Robson and Whitlock 1964).
+    Each lies beyond the sample's own by the gap to the runner-up (Robson and Whitlock 1964). Rows that the target
+    would not have had count as far as chance could have put the extreme among them.
     """
-    ordered = np.partition(td_errors, [0, 1, -2, -1]) if len(td_errors) > 3 else np.sort(td_errors)
-    lowest, highest = 2 * ordered[0] - ordered[1], 2 * ordered[-1] - ordered[-2]
+
+    def ends(errors: Floats) -> Floats:
+        ordered = np.partition(errors, [0, 1, -2, -1]) if len(errors) > 3 else np.sort(errors)
+        return np.asarray(2 * ordered[[0, -1]] - ordered[[1, -2]])
+
+    chance = min(2 * (1 - counted.mean()), 1) if counted.sum() > 1 else 1
+    lowest, highest = chance * ends(td_errors) + ((1 - chance) * ends(td_errors[counted]) if chance < 1 else 0)
     # Outcomes that the model has so far predicted exactly may still be random.
     spread = float(log.reward.std()) or float(np.abs(log.reward).max())
     furthest = np.ptp(log.reward) if log.layout.longest == 1 and _two_valued(log.reward) else np.inf

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from reweigh.episodes.arrays import Floats
 from reweigh.episodes.contexts import singleton_share
 from reweigh.episodes.policies import target_table
 from reweigh.errors import NoEstimate
@@ -55,7 +54,7 @@ def _share(size: float, variance: Any, evidence: float) -> float:
     return prior and prior / (prior + float(variance))
 
 
-def beyond_weights(table: TableModel, errors: Floats, extreme: float) -> tuple[float, Guess]:
+def beyond_weights(table: TableModel, score: Score, extreme: float) -> tuple[float, Guess]:
     """Return the variance, and the room, from visits to states that only the table, and no weight, accounts for."""
     pairs, (seen, unseen), bound = table.table.pairs, table.unrepresented(), table.first_departures()
     if bound.share > _MOST_DEPARTED:
@@ -63,7 +62,9 @@ def beyond_weights(table: TableModel, errors: Floats, extreme: float) -> tuple[f
             "The target would spend much of its time in states that the log hardly shows, so its value could be almost "
             "any. Log episodes from a policy closer to the target, or evaluate a target closer to the logger."
         )
-    of_seen = pairs.mean(errors**2) / pairs.total() + (extreme / (pairs.total() + 1)) ** 2 / 2
-    # Many unseen actions will not all turn out the same way.
-    likely = 2 * max(np.ptp(np.append(table.problem.returns, 0)), extreme) * np.sqrt(unseen @ unseen / 3)
-    return float(seen**2 @ of_seen), Guess(bound.share, *np.minimum(bound[1:], likely).tolist())
+    of_seen = pairs.mean(score.td_errors**2) / pairs.total() + (extreme / (pairs.total() + 1)) ** 2 / 2
+    # Many unseen actions will not all turn out the same way, so their error adds to the others as noise does.
+    variance, span = float(seen**2 @ of_seen), max(np.ptp(np.append(table.problem.returns, 0)), extreme)
+    known = variance + score.influence @ score.influence + score.unsettled @ score.unsettled
+    likely = 2 * (np.sqrt(known + span**2 * (unseen @ unseen) / 3) - np.sqrt(known))
+    return variance, Guess(bound.share, *np.minimum(bound[1:], likely).tolist())

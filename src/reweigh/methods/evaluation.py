@@ -7,50 +7,51 @@ from typing import Any
 import numpy as np
 
 from reweigh.behavior.propensities import Propensities
+from reweigh.episodes.arrays import ratio
 from reweigh.episodes.log import Log
-from reweigh.errors import NoEstimate
+from reweigh.errors import InputError, NoEstimate, suggestion
 from reweigh.estimators.base import Estimate, Sample
 from reweigh.inference.assessment import Assessment
 from reweigh.inference.diagnostics import LoggerChecks, check_logger, check_target
-from reweigh.inference.intervals import Uncertain
+from reweigh.logs.target_forms import default_name
+from reweigh.methods.answers import Answered, by_group, compared, extrapolated, interval_of, with_own_answers
+from reweigh.methods.details import Details
 from reweigh.methods.recipe import Recipe
-from reweigh.results import Interval, Result, TargetResult, WeightProfile
+from reweigh.questions import LOGGER, Questions
+from reweigh.results import Result, TargetResult
 
 
 def evaluate_log(
     log: Log,
     recipe: Recipe,
     estimator: str,
+    asked: Questions,
     *,
     interval: bool = True,
-    profile: bool = False,
     stored: Callable[[Log], Propensities] | None = None,
-) -> Result:
+) -> tuple[Result, Details]:
     """Return every target's result, ranked. What they share is described as the best one found it."""
-    found: list[tuple[TargetResult, Assessment, Log, Propensities | None]] = []
+    asked = replace(asked, reference=_reference(asked.reference, log))
+    found: list[Answered] = []
     declined = {}
     for name, outcome in recipe.outcomes(log, interval=interval, stored=stored):
         if isinstance(outcome, NoEstimate):
             declined[name] = str(outcome)
             continue
         sample, assessment = outcome
-        result = replace(
-            _described(sample, estimator, assessment.estimate), profile=_profile(sample) if profile else None
-        )
-        result = _with_interval(result, sample, assessment) if interval else result
-        # The estimate holds on to arrays as long as the log.
-        found.append((result, assessment._replace(estimate=Estimate(result.value)), sample.log, sample.propensities))
+        result, groups = _described(sample, estimator, assessment.estimate), {}
+        if interval:
+            result = with_own_answers(_with_interval(result, sample, assessment, asked), sample, assessment, asked)
+            groups = dict(by_group(recipe, sample, result.warnings))
+        # The estimate and the sample hold on to arrays as long as the log.
+        estimate = Estimate(result.value, exposure=assessment.estimate.exposure)
+        found.append(Answered(result, assessment._replace(estimate=estimate), sample.log, sample.propensities, groups))
     if not found:
         reasons = set(declined.values())
         raise NoEstimate(reasons.pop() if len(reasons) == 1 else " ".join(f"{a}: {b}" for a, b in declined.items()))
 
-    found.sort(key=lambda entry: (-entry[0].value, entry[0].target))
-    ranked, (_, best, seen, propensities) = [entry[0] for entry in found], found[0]
-    for rank, (result, assessment, *_) in enumerate(found[1:], start=1):
-        if best.uncertain is not None and assessment.uncertain is not None:
-            apart = assessment.uncertain.minus(best.uncertain)
-            extrapolated = result.extrapolated | _extrapolated(versus_best=apart)
-            ranked[rank] = replace(result, versus_best=_interval(apart), extrapolated=extrapolated)
+    found.sort(key=lambda entry: (-asked.sign * entry.result.value, entry.result.target))
+    ranked, (_, best, seen, propensities, _) = compared(found, asked), found[0]
     checks = check_logger(seen, propensities) if interval else LoggerChecks()
     named = [f"{result.target}: " * (len(log.targets) > 1) + text for result in ranked for text in result.warnings]
     named += [f"{name}: no estimate. {why}" for name, why in declined.items()]
@@ -65,24 +66,37 @@ def evaluate_log(
         horizon=log.horizon or log.layout.longest,
         censored=int(log.censored.sum()),
         reading=log.reading,
-        logger=_interval(replace(best.logger, unseen=None)) if best.logger else None,
-        assumptions=_assumptions(propensities, any(entry[1].rests_on_model for entry in found), log.censored.any()),
+        logger=interval_of(replace(best.logger, unseen=None), asked.confidence) if best.logger else None,
+        assumptions=_assumptions(
+            propensities, any(each.assessment.rests_on_model for each in found), log.censored.any()
+        ),
         targets=ranked,
         declined=declined,
-    )
+        confidence=asked.confidence,
+        minimize=asked.minimize,
+        reference=asked.reference,
+        among=log.subgroups.among,
+        by=log.subgroups.by,
+        cvar_level=asked.cvar,
+        detect=asked.detect,
+        feature_strengths=_strengths(seen) if any(each.robustness for each in ranked) else {},
+    ), Details.of(found, recipe.plan)
 
 
-def _interval(uncertain: Uncertain) -> Interval | None:
-    """Return the value with its interval, or None for a single episode, which has no variance to measure."""
-    return Interval(uncertain.value, *uncertain.interval()) if len(uncertain.influence) > 1 else None
+def _reference(given: str | None, log: Log) -> str | None:
+    """Return the reference's name. It may be given as its target was."""
+    names = [target.name for target in log.targets]
+    if given is None or given in (*names, LOGGER):
+        return given
+    if default_name(given) not in names:
+        raise InputError(f"The reference '{given}' is not among the targets. {suggestion(given, [*names, LOGGER])}")
+    return default_name(given)
 
 
-def _extrapolated(**quantities: Uncertain) -> dict[str, Interval]:
-    """Return the intervals that would hold if the guess were right, for those quantities that rest on one."""
-    guessed = {
-        name: replace(each, below=0.0, above=0.0) for name, each in quantities.items() if each.below or each.above
-    }
-    return {name: found for name, each in guessed.items() if (found := _interval(each))}
+def _strengths(log: Log) -> dict[str, float]:
+    from reweigh.inference.confounding import feature_strengths
+
+    return feature_strengths(log)
 
 
 def _described(sample: Sample, estimator: str, estimate: Estimate) -> TargetResult:
@@ -101,39 +115,27 @@ def _weight_checks(sample: Sample, assessment: Assessment) -> dict[str, Any]:
         "unseen_probability": assessment.support.unseen,
         "unseen_states": assessment.support.states,
         "mean_weight": float(sample.weights.unclipped().final_totals.mean_weight(sample.log.episodes)[0]),
-        "largest_weight_share": float(1 / totals.weight[0]) if totals.weight[0] else 0.0,
+        "largest_weight_share": float(
+            ratio((sample.weights.frequencies * sample.weights.scaled_final[1]).max(), totals.weight[0])
+        ),
     }
 
 
-def _with_interval(result: TargetResult, sample: Sample, assessment: Assessment) -> TargetResult:
+def _with_interval(result: TargetResult, sample: Sample, assessment: Assessment, asked: Questions) -> TargetResult:
     assert assessment.uncertain is not None and assessment.logger is not None
     gain = assessment.uncertain.minus(assessment.logger)
-    _, lower, upper = _interval(assessment.uncertain) or (None, None, None)
+    _, lower, upper = interval_of(assessment.uncertain, asked.confidence) or (None, None, None)
     return replace(
         result,
         lower=lower,
         upper=upper,
         missing_share=assessment.missing,
-        versus_logger=_interval(gain),
+        versus_logger=interval_of(gain, asked.confidence),
         extrapolated={}
         if assessment.estimate.interval
-        else _extrapolated(value=assessment.uncertain, versus_logger=gain),
+        else extrapolated(asked.confidence, value=assessment.uncertain, versus_logger=gain),
         warnings=check_target(sample, assessment),
         **_weight_checks(sample, assessment),
-    )
-
-
-def _profile(sample: Sample) -> WeightProfile | None:
-    if sample.propensities is None:
-        return None
-    logs = sample.weights.log_final / np.log(10)
-    positive = logs[np.isfinite(logs)]
-    span = (min(positive.min(initial=0), -0.5), max(positive.max(initial=0), 0.5))
-    counts, edges = np.histogram(positive, 40, span)
-    ess = sample.weights.step_totals().ess
-    steps = np.unique(np.linspace(0, len(ess) - 1, 300).astype(int))
-    return WeightProfile(
-        edges.tolist(), counts.tolist(), len(logs) - len(positive), steps.tolist(), ess[steps].tolist()
     )
 
 

@@ -1,7 +1,7 @@
 """A plan, loaded and run. The command, the Python function and the study all estimate through `Recipe.outcomes`."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple, cast
 
@@ -86,7 +86,8 @@ class Recipe:
                 elif key not in fits:
                     serves = stored is not None and _is_plain(own) and not self._memorises(own)
                     fits[key] = stored(own) if stored and serves else self.propensities(own)
-                yield target.name, self._outcome(self.sample(own, fits[key]), interval)
+                own = self.among(own, fits[key], by_action=log.subgroups.among_acts)
+                yield target.name, self.outcome(self.sample(own, fits[key]), interval=interval)
             except NoEstimate as reason:
                 yield target.name, reason
 
@@ -110,6 +111,15 @@ class Recipe:
         from reweigh.behavior.censoring import observation
 
         return own.having(observation=observation(for_target(log, target)))
+
+    @staticmethod
+    def among(log: Log, propensities: Propensities | None, *, by_action: bool) -> Log:
+        """Return the log with the chances of membership, where that depends on the first action."""
+        if not by_action:
+            return log
+        from reweigh.behavior.membership import with_chances
+
+        return with_chances(log, propensities)
 
     def _memorises(self, log: Log) -> bool:
         """Whether the behavior model could learn this log's rows by heart. None can where each has many equals."""
@@ -156,16 +166,26 @@ class Recipe:
         (target,), plan = log.targets, self.plan
         if log.episodes < 2 and (plan.automatic or plan.markov or self.value_model is not None):
             raise NoEstimate("One episode says nothing of how episodes vary. Log more of them.")
-        certain = Likelihoods(np.broadcast_to(0.0, log.layout.rows))
+        certain = Likelihoods.certain(log.layout.rows)
         policies = (certain, certain) if propensities is None else (target.likelihoods, propensities.likelihoods)
-        given = log, target, plan.gamma, log.weights(*policies, plan.clip)
-        values = self._values(Problem(*given)) if self.value_model and not plan.plugged_in else None
-        return Sample(*given, propensities, values, self.simulator)
+        whole = Problem(log, target, plan.gamma, log.weights(*policies, plan.clip))
+        values = self._values(whole) if self.value_model and not plan.plugged_in else None
+        weights = whole.weights if log.members is None else log.weights_among(*policies, plan.clip)
+        return Sample(log, target, plan.gamma, weights, propensities, values, self.simulator)
+
+    def restricted(self, sample: Sample, log: Log) -> Sample:
+        """Return the sample for other members of the same log."""
+        if sample.fitted_values is not None and sample.fitted_values.direct is not None:
+            # A model's own value is that of the members which it was solved for.
+            return self.sample(log, sample.propensities)
+        return replace(
+            sample, log=log, weights=log.weights_among(sample.weights.target, sample.weights.behavior, self.plan.clip)
+        )
 
     def estimate(self, sample: Sample) -> Estimate:
         if self.plan.plugged_in:
             # It gets weights and returns of its own, which it may change.
-            weights = sample.log.weights(sample.weights.target, sample.weights.behavior, self.plan.clip)
+            weights = sample.log.weights_among(sample.weights.target, sample.weights.behavior, self.plan.clip)
             given = sample.log, sample.target, sample.gamma, weights
             sample = _PluginSample(*given, sample.propensities, fit_values=partial(self._values, sample))
         result = self.estimator(sample)
@@ -193,7 +213,7 @@ class Recipe:
             raise InputError("The value model must return (q, v), each with one number for every row.")
         return found
 
-    def _outcome(self, sample: Sample, interval: bool) -> Outcome:
+    def outcome(self, sample: Sample, *, interval: bool) -> Outcome:
         estimate = self.estimate(sample)
         assessment = Assessment(estimate, estimate.rests_on_model)
         if interval or self.plan.may_decline:

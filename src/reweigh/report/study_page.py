@@ -70,9 +70,16 @@ def _truths(rows: pd.DataFrame) -> str:
 def _log_sections(logs: list[dict[str, Any]]) -> list[tuple[str, dict[str, Any]]]:
     if not logs:
         return []
+    from reweigh.inference.checks import Checks
     from reweigh.report.log_page import log_section
 
-    return [(log["domain"], log_section(Result.from_fields(log["result"]))) for log in logs]
+    return [
+        (
+            log["domain"],
+            log_section(Result.from_dict(log["result"]), {name: Checks(**x) for name, x in log["checks"].items()}),
+        )
+        for log in logs
+    ]
 
 
 def headlines(estimates: pd.DataFrame, summary: pd.DataFrame) -> str:

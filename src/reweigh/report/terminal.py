@@ -1,19 +1,9 @@
 """A result as tables in the terminal."""
 
 import sys
-from collections.abc import Iterable, Sequence
 
-from reweigh.report.wording import diagnostic_rows, estimate_rows, method_lines, reading_lines
+from reweigh.report import wording
 from reweigh.results import Result
-
-
-def progress_bar(items: Sequence[int], description: str) -> Iterable[int]:
-    if not sys.stderr.isatty():
-        return items
-    from rich.console import Console
-    from rich.progress import track
-
-    return track(items, description, console=Console(stderr=True), transient=True)
 
 
 def print_result(result: Result) -> None:
@@ -27,8 +17,9 @@ def print_result(result: Result) -> None:
         return Text("".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in words), style)
 
     console = Console(width=None if sys.stdout.isatty() else 110)
-    console.print(*map(text, reading_lines(result)), "", sep="\n")
-    for header, *rows in (estimate_rows(result), diagnostic_rows(result)):
+    console.print(*map(text, wording.reading_lines(result)), "", sep="\n")
+    tables = wording.estimate_rows, wording.group_rows, wording.distribution_rows, wording.diagnostic_rows
+    for header, *rows in (rows for make in tables if len(rows := make(result)) > 1):
         columns = (
             Column(text(name), justify="right" if index else "left", overflow="fold")
             for index, name in enumerate(header)
@@ -37,7 +28,7 @@ def print_result(result: Result) -> None:
         for row in rows:
             table.add_row(*map(text, row))
         console.print(table, "")
-    for line in method_lines(result):
+    for line in (*wording.needed_lines(result), *wording.robustness_lines(result), *wording.method_lines(result)):
         console.print(text(line))
     for line in result.warnings:
         console.print(text(f"Warning: {line}", "yellow"))

@@ -2,6 +2,7 @@
 
 import math
 
+from reweigh.questions import LOGGER
 from reweigh.results import Interval, Result, TargetResult
 
 
@@ -24,21 +25,89 @@ def own_interval(target: TargetResult) -> Interval | None:
     return None if target.lower is None or target.upper is None else Interval(target.value, target.lower, target.upper)
 
 
-def _difference(interval: Interval | None) -> str:
-    return "{} ({})".format(*span(interval, signed=True)) if interval else ""
+def level(result: Result) -> str:
+    return f"{100 * result.confidence:g}%"
+
+
+def baseline(result: Result, form: str = "{}") -> str:
+    """Return the name of what the targets are compared with."""
+    return "the logger" if result.reference in (None, LOGGER) else form.format(result.reference)
+
+
+def comparison(result: Result, target: TargetResult) -> Interval | None:
+    return target.versus_logger if result.reference is None else target.versus_reference
+
+
+def _both(interval: Interval | None, *, signed: bool = False) -> str:
+    return "{} ({})".format(*span(interval, signed=signed)) if interval else ""
 
 
 def estimate_rows(result: Result) -> list[list[str]]:
     """A header, the targets from the best down, and the logging policy."""
-    several = len(result.targets) > 1
-    rows = [["Policy", "Value", "95% interval", "Against the logger"] + ["Against the best"] * several]
+    several, referred = len(result.targets) > 1, result.reference is not None
+    last = ["Ratio"] * referred + ["Against the best"] * (several and not referred) + ["Could be best"] * several
+    rows = [["Policy", "Value", f"{level(result)} interval", f"Against {baseline(result)}", *last]]
     for target in result.targets:
-        value, interval = span(own_interval(target))
-        row = [target.target, value or f"{target.value:.6g}", interval, _difference(target.versus_logger)]
-        rows.append(row + [_difference(target.versus_best)] * several)
+        (value, interval), other = span(own_interval(target)), target.target != result.reference
+        row = [
+            target.target,
+            value or f"{target.value:.6g}",
+            interval,
+            _both(comparison(result, target), signed=True) * other,
+        ]
+        row += (
+            [_both(target.ratio_to_reference) * other]
+            if referred
+            else [_both(target.versus_best, signed=True)] * several
+        )
+        rows.append(row + [{True: "yes", False: "no", None: ""}[target.could_be_best]] * several)
     if result.logger is not None:
-        rows.append(["(the logger)", *span(result.logger), ""] + [""] * several)
+        rows.append(["(the logger)", *span(result.logger), ""] + [""] * len(last))
     return rows
+
+
+def group_rows(result: Result) -> list[list[str]]:
+    names = dict.fromkeys(name for target in result.targets for name in target.groups)
+    return [[str(result.by), "Policy", "Value", f"Against {baseline(result)}"]] + [
+        [name, target.target, _both(target.groups[name]), _both(target.group_gains.get(name), signed=True)]
+        for name in names
+        for target in result.targets
+        if name in target.groups
+    ]
+
+
+def distribution_rows(result: Result) -> list[list[str]]:
+    targets = [target for target in result.targets if target.distribution]
+    rows = [["Return", *(target.target for target in targets)]]
+    for share in targets[0].quantiles if targets else ():
+        rows.append([f"{100 * share:g}% quantile", *(_both(target.quantiles[share]) for target in targets)])
+    if targets and result.cvar_level:
+        rows.append([f"Mean of the worst {100 * result.cvar_level:g}%", *(_both(target.cvar) for target in targets)])
+    return rows
+
+
+def needed_lines(result: Result) -> list[str]:
+    return [
+        f"To show a gain of {100 * result.detect:g}% over the logger with 80% power, {target.target} needs "
+        f"{target.episodes_needed:,} episodes. The log has {result.episodes:,}."
+        for target in result.targets
+        if target.episodes_needed and result.detect
+    ]
+
+
+def robustness_lines(result: Result) -> list[str]:
+    """Logged probabilities leave no room for hidden confounding, and an unclear comparison needs none."""
+    clear = [t for t in result.targets if t.robustness and t.robustness > 1 and result.behavior != "logged"]
+    lines = [
+        f"To overturn the comparison of {target.target} with {baseline(result)}, something unlogged would have to "
+        f"change the odds of an action by a factor of {target.robustness:.3g} or more."
+        for target in clear
+    ]
+    strongest = ", ".join(
+        f"{name} {odds:,.3g}" if odds < 100 else f"{name} {odds:,.0f}"
+        for name, odds in list(result.feature_strengths.items())[:3]
+    )
+    return lines + [f"The strongest logged features have: {strongest}."] * bool(lines and strongest)
 
 
 def diagnostic_rows(result: Result) -> list[list[str]]:

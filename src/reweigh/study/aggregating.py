@@ -59,10 +59,10 @@ class Tables:
 
     def _rows(self, file: Stored, wanted: Any = None) -> pd.DataFrame:
         domain, settings = file.metadata["domain"], file.metadata["settings"]
-        given, point = settings["arguments"] | settings["training"], {}
+        given, point = settings["arguments"] | settings["training"] | settings.get("questions", {}), {}
         for key, column in self._sweeps[domain].items():
             outer, _, inner = key.partition(".")
-            point[column] = given[outer][inner] if inner else given[outer]
+            point[column] = given[outer][inner] if inner else given.get(outer)
         known = {place: each for (name, place), each in self._points.items() if name == domain}
         place = next((place for place, each in known.items() if each == point), len(known))
         self._points[domain, place] = point

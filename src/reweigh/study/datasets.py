@@ -1,6 +1,7 @@
 """A log as columns of a parquet file, in the format that users' logs have, and back."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from reweigh.episodes.arrays import Floats, Ints
 from reweigh.episodes.columns import Column
 from reweigh.episodes.layout import Layout
 from reweigh.episodes.likelihoods import Likelihoods
-from reweigh.episodes.log import Log
+from reweigh.episodes.log import Log, Subgroups
 from reweigh.episodes.policies import ActionTable, Normal, Target
 from reweigh.episodes.resampling import Prefixes
 from reweigh.study.store import Stored, decoded, table
@@ -23,6 +24,7 @@ _BY_EPISODE = {
     "sample_weight": "sample_weights",
     "unobserved": "unobserved",
     "place": "moved_from",
+    "member": "members",
 }
 
 
@@ -45,6 +47,9 @@ def describe(log: Log) -> dict[str, Any]:
         "depends_on": [columns(f"{_prefix(at)}_on", target.depends_on) for at, target in enumerate(log.targets)],
         "normal": [_beyond_moments(target) for target in log.targets],
         "reading": log.reading,
+        "names": [column.name for column in log.state if log.reading],
+        "subgroups": vars(log.subgroups),
+        "groups": columns("group", (log.groups,) if log.groups else ()),
         "horizon": log.horizon and str(log.horizon),
     }
 
@@ -91,6 +96,10 @@ def to_rows(log: Log, seed: int, kinds: Ints | None = None) -> Any:
     for name, field in _BY_EPISODE.items():
         if (values := getattr(log, field)) is not None:
             columns[name] = layout.spread(values)
+    if log.groups is not None:
+        columns["group"] = decoded(layout.spread(log.groups.values), log.groups.labels)
+    if log.reading and log.source_rows is not None:
+        columns["source_row"] = np.asarray(log.source_rows)
 
     if log.behavior_logprob is not None:
         columns["behavior_logprob"] = log.behavior_logprob
@@ -162,6 +171,14 @@ def read_seed(file: Stored, seed: int, *, outcomes: bool = True, distributions: 
     log = Log(layout, state, action, to_numpy(rows["reward"]), tuple(targets), behavior, truncated)
     by_episode = {field: to_numpy(rows[name])[layout.starts] for name, field in _BY_EPISODE.items() if name in wanted}
     horizon = described.get("horizon") and (int if described["horizon"].isdigit() else float)(described["horizon"])
+    groups = next((column.take(layout.starts) for column in _columns(rows, described.get("groups", {}))), None)
+    source_rows = to_numpy(rows["source_row"]) if "source_row" in wanted else None
+    log = log.having(groups=groups, subgroups=Subgroups(**described.get("subgroups", {})), source_rows=source_rows)
+    if described.get("names"):
+        # A user's columns keep their own names, which the checks show.
+        log = replace(
+            log, state=tuple(replace(c, name=name) for c, name in zip(state, described["names"], strict=True))
+        )
     return Prefixes(log.having(reading=described.get("reading", ""), horizon=horizon, **by_episode), kinds)
 
 

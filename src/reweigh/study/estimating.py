@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from copy import copy
-from dataclasses import asdict
 from functools import partial
 from typing import Any, cast
 
@@ -14,6 +13,7 @@ from reweigh.episodes.resampling import Prefixes
 from reweigh.errors import NoEstimate
 from reweigh.learners.sharing import sharing_fits
 from reweigh.methods.recipe import Outcome, Recipe
+from reweigh.questions import Questions
 from reweigh.study.fits import restored
 
 Row = dict[str, Any]
@@ -37,7 +37,7 @@ def estimate(settings: Row, recipe: Recipe, batch: Prefixes, size: int, fit: Any
             outcomes = recipe.outcomes(log, interval=settings["interval"], stored=stored)
             rows = [{"target": name} | _row(outcome) for name, outcome in outcomes]
         else:
-            rows = _whole_log(log, recipe, settings["name"], stored)
+            rows = _whole_log(log, recipe, settings, stored)
     shared = {
         "episodes": log.episodes,
         "logged_return": np.average(log.returns(recipe.plan.gamma), weights=log.episode_weights),
@@ -55,15 +55,21 @@ def _row(outcome: Outcome | NoEstimate) -> Row:
     return interval | {"value": estimate.value, "ess": ess, "chosen": estimate.chosen}
 
 
-def _whole_log(log: Log, recipe: Recipe, method: str, stored: Callable[[Log], Propensities] | None) -> list[Row]:
+def _whole_log(log: Log, recipe: Recipe, settings: Row, stored: Callable[[Log], Propensities] | None) -> list[Row]:
     """A user's log gets all that `reweigh evaluate` gives."""
     from reweigh.methods.evaluation import evaluate_log
 
     try:
-        result = evaluate_log(log, recipe, method, profile=True, stored=stored)
+        asked = Questions(**{name: x for name, x in settings["questions"].items() if name != "save_weights"})
+        result, details = evaluate_log(log, recipe, settings["name"], asked, stored=stored)
     except NoEstimate as reason:
         return [{"target": target.name, "note": str(reason)} for target in log.targets]
     kept = ("target", "value", "lower", "upper", "ess", "chosen")
     rows = [{name: value for name in kept if (value := getattr(target, name)) is not None} for target in result.targets]
-    rows[0]["result"] = asdict(result)
+    rows[0]["result"] = {
+        "result": result.to_dict(),
+        "checks": {name: vars(x) for name, x in details.checks(result.confidence).items()},
+    }
+    if settings["questions"]["save_weights"] and result.behavior:
+        rows[0]["weights"] = details.weights()
     return rows + [{"target": name, "note": reason} for name, reason in result.declined.items()]

@@ -88,6 +88,7 @@ class Domain:
             "sizes": list(line.sizes),
             "plan": line.method.plan(self.gamma)._asdict(),
             "columns": line.columns(),
+            "questions": self.settings.questions(),
             "interval": line.interval,
             "weights_only": line.mergeable,
             "needs_transitions": line.estimator.needs_transitions,

@@ -1,15 +1,9 @@
 """A domain's simulator, from a job's settings."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
-from reweigh.episodes.arrays import Floats
-from reweigh.episodes.columns import Column
 from reweigh.episodes.log import Log
-from reweigh.episodes.policies import Act
 from reweigh.plugins import load
 from reweigh.study.jobs import Job
 from reweigh.study.matrices import read_matrices, runs
@@ -24,12 +18,5 @@ def build_domain(job: Job) -> Any:
 
 def with_acts(stored: Log, original: Log) -> Log:
     """Return stored episodes with targets that can act, as those of a log fresh from the domain can."""
-
-    def renaming(act: Act) -> Act:
-        def renamed(state: Sequence[Column], action: Sequence[Column], rng: np.random.Generator) -> Floats:
-            return act([replace(c, name=own.name) for c, own in zip(state, original.state, strict=False)], action, rng)
-
-        return renamed
-
-    acts = {target.name: renaming(target.act) for target in original.targets if target.act}
+    acts = {target.name: target.act for target in original.targets}
     return stored.having(targets=tuple(replace(target, act=acts.get(target.name)) for target in stored.targets))

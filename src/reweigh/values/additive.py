@@ -44,6 +44,10 @@ def borrowed(model: TableModel) -> Borrowed:
     if isinstance(policy := model.problem.target.distribution, ActionTable):
         wanted = (policy.probs @ effects)[policy.index[cells.contexts.first()]]
         unseen = visits @ (wanted - context.total(average.row_share * average.count * effects[action.codes]))
+    chances = average.own * average.count
+    if not np.allclose(chances, action.mean(chances, average.count)[action.codes] * (average.count > 0), atol=1e-3):
+        # A target that differs between states was made to gain from the pairs' own deviations, so they all count.
+        return Borrowed(float(unseen), 0.0, 0.0)
     return Borrowed(
         float(unseen), float(apart @ (log.reward - rewards[cells.pairs.codes])), float(noise * apart @ apart)
     )

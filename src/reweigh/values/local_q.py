@@ -57,7 +57,7 @@ class LocalQ:
         self.followed: Any = csr_array(sum(features(x) * share for x, share in self._drawn))
 
         ended, known = endings(log)
-        self._weight, self._first = log.row_weights(outcomes=True) * known, problem.weights.frequencies / log.episodes
+        self._weight, self._first = log.row_weights(outcomes=True) * known, log.start_weights / log.episodes
         self._next = csr_array(self.followed[np.roll(np.arange(layout.rows), -1)] * (~ended & known)[:, None])
         self._at_limit = log.row_weights(outcomes=True) * ~known * (layout.step == self.steps - 1)
         self.solution, self.blur = self._stable_solution()

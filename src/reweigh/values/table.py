@@ -108,7 +108,7 @@ class TableModel:
     def occupancy(self) -> Floats:
         """The target's discounted visits to each context."""
         starts = self.table.contexts.codes[self.problem.log.layout.starts]
-        start = np.bincount(starts, self.problem.weights.frequencies, self.chain.nodes) / len(starts)
+        start = np.bincount(starts, self.problem.log.start_weights, self.chain.nodes) / len(starts)
         return self.chain.occupancy(start, self.steps, each_step=self.each_step)
 
     def predict(self) -> Values:
@@ -136,8 +136,8 @@ class TableModel:
         for occupancy, value in zip(self.occupancy, self.next_value, strict=True):
             by_edge += occupancy[self.edge_start] * value[self.edge_end]
         later = self.problem.gamma * by_edge[self.edges.codes]
-        start = float(self.problem.weights.frequencies @ first) / len(first)
-        influence = self.problem.weights.frequencies * (first - start) / len(first) + log.layout.total(
+        start = float(log.start_weights @ first) / len(first)
+        influence = log.start_weights * (first - start) / len(first) + log.layout.total(
             self.rewards.influence(reward) + self.moves.influence(later)
         )
         return ModelValue(start, influence, self._unseen_variance(reward + later), self._guess())

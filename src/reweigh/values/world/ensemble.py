@@ -25,33 +25,40 @@ _CHANCE = 2.0
 
 
 class Simulated(NamedTuple):
-    """`influence` is each episode's, through its first state, and `shares` are the episodes' weights in the mean.
-
-    `members` are the members' own values. `extremes` are the least and the greatest return, logged or simulated.
+    """`influence` is each episode's, through its first state. `returns` has a row for each member, and a column
+    for each of the `episodes` that it starts from. `extremes` bound the returns, logged or simulated.
     """
 
     value: float
     influence: Floats
+    episodes: Ints
     shares: Floats
-    members: Floats
+    returns: Floats
     guess: Guess
     extremes: tuple[float, float]
     running: float
+
+    @property
+    def members(self) -> Floats:
+        """The members' own values."""
+        return np.asarray(self.returns @ self.shares)
 
 
 class _World:
     """All that the targets of one log share."""
 
     def __init__(self, log: Log, gamma: float) -> None:
-        self.log, self.gamma, order = log, gamma, shuffled_episodes(log)
-        self.dynamics = Dynamics(subsample(log.take(order), _TRAINING_ROWS))
+        self.log, self.gamma, self.order = log, gamma, shuffled_episodes(log)
+        self.dynamics = Dynamics(subsample(log.take(self.order), _TRAINING_ROWS))
         self.novelty = Novelty(self.dynamics.log, self.dynamics.x[:, : self.dynamics.present])
-        self.episodes: Ints = order[:_MOST_STARTS]
-        weight = log.row_weights()[log.layout.starts[self.episodes]]
-        self.shares = weight / weight.sum()
 
-    def run(self, act: Acting, steps: int) -> Rollouts:
-        rows = self.log.layout.starts[self.episodes]
+    def starts(self, weights: Floats) -> tuple[Ints, Floats]:
+        """Return the episodes to start from, and their shares."""
+        episodes = self.order[weights[self.order] > 0][:_MOST_STARTS]
+        return episodes, weights[episodes] / weights[episodes].sum()
+
+    def run(self, act: Acting, episodes: Ints, steps: int) -> Rollouts:
+        rows = self.log.layout.starts[episodes]
         starts = np.array([column.values[rows] for column in self.log.state], float).reshape(-1, len(rows)).T
         return roll_out(self.dynamics, self.novelty, act, starts, steps, self.gamma)
 
@@ -63,11 +70,11 @@ class _World:
             policy: ActionTable | Normal = ActionTable(np.eye(len(own.action_labels)), own.action_values)
         else:
             policy = Normal(own.action_matrix, 0 * own.action_matrix, point=True)
-        simulated = self.run(imitating(self.dynamics, policy), own.layout.longest).returns
-        logged = self.log.returns_ahead(self.gamma)[self.log.layout.starts[self.episodes]]
-        gaps = simulated.mean(axis=0) - logged
-        gap = self.shares @ gaps
-        variance = np.sum((self.shares * (gaps - gap)) ** 2) + np.var(simulated @ self.shares)
+        episodes, shares = self.starts(self.log.start_weights)
+        simulated = self.run(imitating(self.dynamics, policy), episodes, own.layout.longest).returns
+        gaps = simulated.mean(axis=0) - self.log.returns_ahead(self.gamma)[self.log.layout.starts[episodes]]
+        gap = shares @ gaps
+        variance = np.sum((shares * (gaps - gap)) ** 2) + np.var(simulated @ shares)
         return max(float(abs(gap) - _CHANCE * np.sqrt(variance)), 0.0)
 
 
@@ -78,12 +85,13 @@ def _world(log: Log, gamma: float) -> _World:
 
 def simulate(log: Log, target: Target, gamma: float) -> Simulated:
     target.whole_distribution()
-    world = _world(replace(log, targets=(), behavior=None), gamma)
-    own = subsample(log.having(targets=(target,)).take(shuffled_episodes(log)), _TRAINING_ROWS).targets[0]
-    runs, shares = world.run(acting(world.dynamics, own), steps_valued(log, gamma)), np.zeros(log.layout.episodes)
-    value, share, guessed, running = (float(each.mean(axis=0) @ world.shares) for each in runs)
-    shares[world.episodes], influence = world.shares, np.zeros(len(shares))
-    influence[world.episodes] = world.shares * (runs.returns.mean(axis=0) - value)
+    world = _world(replace(log, targets=(), behavior=None, members=None, chances=None, groups=None), gamma)
+    own = subsample(log.having(targets=(target,)).take(world.order), _TRAINING_ROWS).targets[0]
+    episodes, shares = world.starts(log.start_weights)
+    runs = world.run(acting(world.dynamics, own), episodes, steps_valued(log, gamma))
+    value, share, guessed, running = (float(each.mean(axis=0) @ shares) for each in runs)
+    influence = np.zeros(log.layout.episodes)
+    influence[episodes] = shares * (runs.returns.mean(axis=0) - value)
 
     # After leaving the log, a rollout may earn what any other did from some step on, or half of that range either way.
     known = np.concatenate([log.returns_ahead(gamma), np.quantile(runs.returns, [0.01, 0.99])])
@@ -91,6 +99,4 @@ def simulate(log: Log, target: Target, gamma: float) -> Simulated:
     below, above = (max(room, least) for room in (guessed - share * known.min(), share * known.max() - guessed))
     guess = Guess(share, float(below) + world.logger_error, float(above) + world.logger_error)
     returns = np.append(log.returns(gamma), known[-2:])
-    return Simulated(
-        value, influence, shares, runs.returns @ world.shares, guess, (returns.min(), returns.max()), running
-    )
+    return Simulated(value, influence, episodes, shares, runs.returns, guess, (returns.min(), returns.max()), running)

@@ -1,0 +1,43 @@
+"""Who stands for a subgroup that is defined by the first action, such as the treated."""
+
+import numpy as np
+
+from reweigh.behavior.propensities import Propensities
+from reweigh.episodes.arrays import Floats, Groups, cross, factorize
+from reweigh.episodes.log import Log
+from reweigh.learners.classification import classify
+from reweigh.learners.folds import Folds
+from reweigh.learners.inputs import state_inputs
+
+
+def with_chances(log: Log, propensities: Propensities | None) -> Log:
+    """Return the log with each episode's chance of being a member, given its first state alone.
+
+    An episode that is no member then stands for the members in like states, under the action that they did not take.
+    """
+    assert log.members is not None
+    if log.members.all():
+        return log
+    first = log.select(slice(None), log.layout.starts, log.layout.lengths.clip(max=1))
+    # Other groups, which an earlier call has ruled out, stay so.
+    possible = np.ones(len(log.members), bool) if log.chances is None else log.chances > 0
+    if propensities is not None and _is_one_of_two_actions(first.take(np.flatnonzero(possible))):
+        # With the weights' own probabilities, the members' ratios cancel exactly.
+        own = np.minimum(np.exp(propensities.logprob[log.layout.starts]), 1)
+    else:
+        own = _learnt(first)
+    return log.having(chances=np.where(log.members, own, 1 - own) * possible)
+
+
+def _is_one_of_two_actions(first: Log) -> bool:
+    assert first.members is not None
+    return first.discrete and cross([factorize(first.action_values), Groups(first.members * 1, 2)]).size == 2
+
+
+def _learnt(first: Log) -> Floats:
+    """Return each episode's held-out chance of being what it is: a member, or none."""
+    assert first.members is not None
+    inputs = state_inputs(first)
+    tables = [factorize(first.reward * 0)] if first.contexts.hardly_repeat() else [first.contexts.states]
+    tables += inputs.labels if len(first.state) > 1 else ()
+    return classify(inputs, tables, Groups(first.members * 1, 2), Folds.of(first), None).probability

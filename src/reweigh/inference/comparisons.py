@@ -1,0 +1,75 @@
+"""Comparisons between estimates on one log: ratios, the set that may hold the best, and the size of a future log."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from reweigh.episodes.streams import stream
+from reweigh.inference.intervals import Uncertain, normal_quantile
+
+POWER = 0.8
+_DRAWS, _MOST_RIVALS = 20_000, 8
+# A ratio's bound is sought up to this many of its first-order margins away.
+_FURTHEST = 1000
+
+
+def ratio_interval(top: Uncertain, bottom: Uncertain, confidence: float) -> tuple[float, float, float] | None:
+    """Return the r for which top − r × bottom could be 0 (Fieller 1954), or None if those are unbounded."""
+    from scipy.optimize import brentq
+
+    least, most = bottom.interval(confidence)
+    if least <= 0 <= most:
+        return None
+    sign, value = math.copysign(1, bottom.value), top.value / bottom.value
+    top, bottom = top.times(sign), bottom.times(sign)
+
+    def bound(side: int) -> float | None:
+        def edge(r: float) -> float:
+            return top.minus(bottom.times(r)).interval(confidence)[side]
+
+        step = edge(value) / bottom.value
+        if abs(step) <= 1e-9 * abs(value):
+            return value + step
+        far = next(
+            (value + reach * step for reach in (1.5, 5, _FURTHEST) if edge(value + reach * step) * step < 0), None
+        )
+        return None if far is None else float(brentq(edge, value, far, xtol=1e-4 * abs(step)))
+
+    lower, upper = bound(0), bound(1)
+    return None if lower is None or upper is None else (value, min(lower, value), max(upper, value))
+
+
+def could_be_best(ranked: Sequence[Uncertain], confidence: float) -> list[bool]:
+    """Return which of these, given from the greatest down, no other beats clearly (Hsu 1984).
+
+    Each is tested against all the others at once, so the set holds the true best with the stated confidence.
+    """
+    from scipy.special import ndtr
+
+    if len(ranked) == 1:
+        return [True]
+    influences = np.array([each.influence[:: len(each.influence) // 100_000 + 1] for each in ranked])
+    values, vectors = np.linalg.eigh(influences @ influences.T)
+    root = vectors * np.sqrt(np.maximum(values, 0))
+    draws, kept = stream("best").standard_normal((_DRAWS, len(ranked))) @ root.T, [True]
+    for index, own in enumerate(ranked[1:], start=1):
+        spread = np.linalg.norm(root - root[index], axis=1)
+        others = spread > 1e-9 * spread.max()
+        leads = (draws[:, others] - draws[:, [index]]) / spread[others]
+        critical = max(np.quantile(leads.max(axis=1, initial=0), confidence), normal_quantile(2 * confidence - 1))
+        level = float(2 * ndtr(critical) - 1)
+        kept.append(all(rival.minus(own).interval(level)[0] <= 0 for rival in ranked[: min(index, _MOST_RIVALS)]))
+    return kept
+
+
+def episodes_needed(gain: Uncertain, size: float, episodes: int, confidence: float) -> int | None:
+    """Return the episodes with which the interval of a true gain of this size would lie above 0, with `POWER`.
+
+    What the log cannot show does not shrink with more episodes of the same logger, and may leave no such number.
+    Nor is there one for a target that does just what the logger did.
+    """
+    if (room := size - gain.below) <= 0 or gain.variance() < (1e-9 * size) ** 2:
+        return None
+    margins = normal_quantile(confidence) + normal_quantile(2 * POWER - 1)
+    return max(math.ceil(episodes * gain.variance() * (margins / room) ** 2), 2)

@@ -1,0 +1,80 @@
+"""The episodes that a question is about: those whose first row meets a condition, or each of a column's groups."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from reweigh.episodes.arrays import factorize
+from reweigh.episodes.columns import Column
+from reweigh.episodes.log import Log, Subgroups
+from reweigh.errors import InputError
+from reweigh.logs import blanks, features, labels
+from reweigh.logs.ordering import Order
+from reweigh.tables.arrow import to_numpy
+from reweigh.tables.sheet import Field, quoted
+
+MOST_GROUPS = 50
+BLANK = "(blank)"
+
+
+def with_subgroups(
+    log: Log, fields: Mapping[str, Sequence[Field]], order: Order, among: str | None, by: str | None
+) -> Log:
+    """What a condition reads beside the state joins every target's, so that models can tell its episodes apart."""
+    known = {column.name for column in log.state}
+    acting = {part.name for part in fields["action"]}
+    about = Subgroups()
+    if among is not None:
+        log, names = _among(log, fields["among:"], order, among), {part.name for part in fields["among:"]}
+        about = replace(about, among=among, among_acts=bool(names & acting))
+        assert log.members is not None
+        if about.among_acts:
+            others = features.read_state(
+                [part for part in fields["among:"] if part.name not in known | acting], lone=False
+            )
+            added = [c.take(log.layout.spread(order.firsts)) for each in others for c in each.columns()]
+        else:
+            added = (
+                [] if names <= known else [Column(among, log.layout.spread(log.members * 1), np.array([False, True]))]
+            )
+        log = log.having(targets=tuple(replace(t, depends_on=(*t.depends_on, *added)) for t in log.targets))
+    if by is not None:
+        log, names = _by(log, fields["by:"], order), {part.name for part in fields["by:"]}
+        about = replace(about, by=by, by_acts=bool(names & acting), by_in_state=names <= known | acting)
+    return log.having(subgroups=about)
+
+
+def _among(log: Log, parts: Sequence[Field], order: Order, condition: str) -> Log:
+    from reweigh.logs.rules import rule_values
+
+    read = features.read_state(parts, lone=False)
+    firsts = [
+        blanks.Observed(c.take(order.firsts), None if blank is None else blank[order.firsts]) for c, blank in read
+    ]
+    values = rule_values(condition, firsts, log.layout.episodes)
+    assert not isinstance(values, np.ndarray)
+    if not pa.types.is_boolean(values.type):
+        raise InputError(f"among {quoted(condition)} is not true or false. Give a condition, such as treat = 1.")
+    members = to_numpy(pc.fill_null(values, False))
+    if (count := np.count_nonzero(members)) < 2:
+        raise InputError(f"{count} of the episodes begin with a row where {quoted(condition)}. Widen the condition.")
+    return log.having(members=members)
+
+
+def _by(log: Log, parts: Sequence[Field], order: Order) -> Log:
+    if len(parts) != 1:
+        raise InputError(f"by needs a column of single values, but this one holds {len(parts)} a row.")
+    ((column, blank),) = features.read_state(parts, lone=True)
+    firsts = column.take(order.firsts)
+    kinds = factorize(firsts.values)
+    if kinds.size > MOST_GROUPS:
+        raise InputError(
+            f"by {quoted(column.name)} makes {kinds.size:,} groups, and the limit is {MOST_GROUPS}. "
+            "Add a column of bands, or give a condition with among."
+        )
+    names = [*map(labels.spelling, firsts.decoded(kinds.first()).tolist()), BLANK]
+    codes = kinds.codes if blank is None else np.where(blank[order.firsts], kinds.size, kinds.codes)
+    return log.having(groups=Column(column.name, codes, np.array(names, object)))

@@ -1,0 +1,170 @@
+"""Each target's answers to the questions that were asked: by itself, and against the others."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from reweigh.behavior.propensities import Propensities
+from reweigh.episodes.columns import Column
+from reweigh.episodes.log import Log
+from reweigh.errors import NoEstimate
+from reweigh.estimators.base import Estimate, Exposure, Sample
+from reweigh.inference.assessment import Assessment
+from reweigh.inference.comparisons import could_be_best, episodes_needed, ratio_interval
+from reweigh.inference.intervals import Uncertain
+from reweigh.methods.recipe import Recipe
+from reweigh.questions import LOGGER, Questions
+from reweigh.results import Interval, TargetResult
+
+# A group needs this many episodes for an interval.
+_FEWEST_IN_GROUP = 5
+
+
+class Answered(NamedTuple):
+    """A target's result, with what comparisons and the report need. `groups` hold its value and the logger's."""
+
+    result: TargetResult
+    assessment: Assessment
+    log: Log
+    propensities: Propensities | None
+    groups: dict[str, tuple[Uncertain, Uncertain]]
+
+
+def interval_of(uncertain: Uncertain, confidence: float) -> Interval | None:
+    """Return the value with its interval, or None for a single episode, which has no variance to measure."""
+    return Interval(uncertain.value, *uncertain.interval(confidence)) if len(uncertain.influence) > 1 else None
+
+
+def extrapolated(confidence: float, **quantities: Uncertain) -> dict[str, Interval]:
+    """Return the intervals that would hold if the guess were right, for those quantities that rest on one."""
+    guessed = {
+        name: replace(each, below=0.0, above=0.0) for name, each in quantities.items() if each.below or each.above
+    }
+    return {name: found for name, each in guessed.items() if (found := interval_of(each, confidence))}
+
+
+def with_own_answers(result: TargetResult, sample: Sample, assessment: Assessment, asked: Questions) -> TargetResult:
+    """Add the return's distribution, and the episodes that a gain would need."""
+    assert assessment.uncertain is not None and assessment.logger is not None
+    if asked.of_distribution:
+        from reweigh.inference.distribution import distribution_of
+
+        try:
+            found = distribution_of(sample, assessment.estimate, assessment.missing, asked.confidence)
+        except NoEstimate as reason:
+            result.warnings.append(str(reason))
+        else:
+            tail = found.tail_mean(asked.cvar, asked.sign) if asked.cvar else None
+            quantiles = {level: found.quantile(level) for level in asked.quantiles}
+            result = replace(result, quantiles=quantiles, cvar=tail, distribution=found.band())
+    if asked.detect:
+        gain, size = assessment.uncertain.minus(assessment.logger), asked.detect * abs(assessment.logger.value)
+        needed = episodes_needed(gain.times(asked.sign), size, sample.log.episodes, asked.confidence)
+        result = replace(result, episodes_needed=needed)
+        if needed is None:
+            result.warnings.append(f"No number of this logger's episodes would show a gain of {size:.3g}.")
+    return result
+
+
+def by_group(recipe: Recipe, sample: Sample, warnings: list[str]) -> Iterator[tuple[str, tuple[Uncertain, Uncertain]]]:
+    """Yield each group's value and the logger's there. All groups share models of the whole log."""
+    log, groups, about = sample.log, sample.log.groups, sample.log.subgroups
+    if groups is None:
+        return
+    assert groups.labels is not None
+    if not about.by_in_state:
+        log = replace(log, state=(*log.state, Column(groups.name, log.layout.spread(groups.values), groups.labels)))
+        source = sample.propensities and recipe.propensities(log)
+        log = recipe.among(log, source, by_action=about.among_acts)
+        sample = recipe.sample(log, source)
+    within = np.ones(log.layout.episodes, bool) if log.members is None else log.members
+    for code in recipe.progress(np.unique(groups.values[within]).tolist(), "Estimating in each group"):
+        members, name = within & (groups.values == code), str(groups.labels[code])
+        try:
+            if np.count_nonzero(members) < _FEWEST_IN_GROUP:
+                raise NoEstimate(f"It has fewer than {_FEWEST_IN_GROUP} episodes.")
+            chances = None if log.chances is None else log.chances * (groups.values == code)
+            own = recipe.among(
+                log.having(members=members, chances=chances), sample.propensities, by_action=about.by_acts
+            )
+            found = recipe.outcome(recipe.restricted(sample, own), interval=True).assessment
+        except NoEstimate as reason:
+            warnings.append(f"The group {name} has no estimate. {reason}")
+        else:
+            assert found.uncertain is not None and found.logger is not None
+            yield name, (found.uncertain, found.logger)
+
+
+def compared(ranked: list[Answered], asked: Questions) -> list[TargetResult]:
+    """Return the results with each target set against the best, and against the reference or else the logger."""
+    uncertain = [each.assessment.uncertain for each in ranked if each.assessment.uncertain]
+    if not uncertain or len(uncertain[0].influence) < 2:
+        return [each.result for each in ranked]
+    reference = next((each for each in ranked if each.result.target == asked.reference), None)
+    plausible, results = could_be_best([each.times(asked.sign) for each in uncertain], asked.confidence), []
+    for answered, own, could in zip(ranked, uncertain, plausible, strict=True):
+        result = replace(answered.result, could_be_best=could)
+        if own is not uncertain[0]:
+            apart = own.minus(uncertain[0])
+            assumed = result.extrapolated | extrapolated(asked.confidence, versus_best=apart)
+            result = replace(result, versus_best=interval_of(apart, asked.confidence), extrapolated=assumed)
+        results.append(_against(result, answered, reference, asked))
+    return results
+
+
+def _against(result: TargetResult, own: Answered, reference: Answered | None, asked: Questions) -> TargetResult:
+    groups = {name: Interval(value.value, *value.interval(asked.confidence)) for name, (value, _) in own.groups.items()}
+    if own is reference:
+        return replace(
+            result, groups=groups, versus_reference=Interval(0.0, 0.0, 0.0), ratio_to_reference=Interval(1.0, 1.0, 1.0)
+        )
+    if reference is None and asked.reference not in (None, LOGGER):
+        return replace(result, groups=groups)
+    value, other = own.assessment.uncertain, reference.assessment.uncertain if reference else own.assessment.logger
+    assert value is not None and other is not None
+    bases = (
+        {name: both[0] for name, both in reference.groups.items()}
+        if reference
+        else {name: both[1] for name, both in own.groups.items()}
+    )
+    gains = {name: own.groups[name][0].minus(base) for name, base in bases.items() if name in own.groups}
+    apart = value.minus(other)
+    result = replace(
+        result,
+        groups=groups,
+        group_gains={name: Interval(x.value, *x.interval(asked.confidence)) for name, x in gains.items()},
+    )
+    if asked.reference is not None:
+        ratio = ratio_interval(value, other, asked.confidence)
+        result = replace(
+            result,
+            versus_reference=interval_of(apart, asked.confidence),
+            ratio_to_reference=ratio and Interval(*ratio),
+            extrapolated=result.extrapolated | extrapolated(asked.confidence, versus_reference=apart),
+        )
+    exposure = _exposure(own.assessment.estimate, reference and reference.assessment.estimate)
+    return result if exposure is None else _with_robustness(result, apart, exposure, own.log, asked.confidence)
+
+
+def _exposure(own: Estimate, reference: Estimate | None) -> Exposure | None:
+    """Return what hidden confounding can move in a comparison. The logger's own value is known regardless."""
+    if reference is None or own.exposure is None:
+        return own.exposure
+    if reference.exposure is None:
+        return None
+    first, second = own.exposure, reference.exposure
+    # Over several steps the two targets' TD errors differ, and each row has that of the target which weights it more.
+    errors, predicted = np.where(first.coefficients >= second.coefficients, first[1:], second[1:])
+    return Exposure(first.coefficients - second.coefficients, errors, predicted)
+
+
+def _with_robustness(
+    result: TargetResult, apart: Uncertain, exposure: Exposure, log: Log, confidence: float
+) -> TargetResult:
+    from reweigh.inference.confounding import Confounding
+
+    actions = log.action_values if log.discrete else np.zeros(log.layout.rows, int)
+    found = Confounding(apart, exposure, actions, log.layout.spread(log.units.codes), confidence)
+    return replace(result, robustness=found.robustness(), sensitivity=found.curve())

@@ -1,0 +1,132 @@
+"""The figures of a result's checks: overlap, balance, weights, calibration and other estimators."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter, PercentFormatter
+
+from reweigh.inference.checks import Checks, Columns
+from reweigh.report import style
+from reweigh.report.answer_figures import Row, colours, forest, label, legend, panel
+from reweigh.report.verdict import IMBALANCE, subject
+from reweigh.report.wording import level, own_interval
+from reweigh.results import Result
+
+_MOST_FEATURES = 20
+# Balance and other estimators are shown for this many targets.
+_MOST_SHOWN = 3
+
+
+def check_figures(result: Result, checks: Mapping[str, Checks]) -> Iterator[tuple[str, Figure]]:
+    colour, own = colours(result), checks.get(subject(result).target, Checks())
+    if own.overlap:
+        yield "overlap", _overlap(own.overlap)
+    if balances := {
+        name: each.balance
+        for name, each in checks.items()
+        if each.balance and max(each.balance["before"] + each.balance["after"]) > 1e-9
+    }:
+        yield "balance", _love_plot(dict(list(balances.items())[:_MOST_SHOWN]), colour)
+    if spreads := {name: each.spread for name, each in checks.items() if each.spread}:
+        yield "weights", _spread(spreads, colour)
+    if sizes := {name: each.ess for name, each in checks.items() if each.ess}:
+        yield "effective_size", _ess(sizes, colour)
+    if own.calibration:
+        yield "calibration", _calibration(own.calibration)
+    rows: list[Row] = []
+    for target in result.targets[:_MOST_SHOWN]:
+        if others := {name: x for name, x in checks[target.target].estimators.items() if name != result.estimator}:
+            found = {result.estimator: own_interval(target) or [target.value], **others}
+            prefix = f"{target.target}: " * (len(result.targets) > 1)
+            rows += [(prefix + name, each, colour[target.target]) for name, each in found.items()]
+    if rows:
+        yield "estimators", forest(rows, f"Value, with its {level(result)} interval")
+
+
+def _overlap(overlap: Columns) -> Figure:
+    figure, axes = panel()
+    for counts, sign, colour in zip(overlap["counts"].values(), (1, -1), style.PALETTE, strict=False):
+        axes.stairs(sign * np.array(counts), overlap["edges"], fill=True, color=colour, alpha=0.8)
+    axes.set(xlabel=label(overlap["axis"], 50), ylabel="Steps", xscale="log" if overlap["logarithmic"] else "linear")
+    axes.set_yscale("symlog", linthresh=10, linscale=0.7)
+    axes.yaxis.set_major_formatter(FuncFormatter(lambda count, _: f"{abs(count):,.0f}"))
+    axes.xaxis.set_minor_formatter(NullFormatter())
+    legend(figure, list(axes.patches), list(overlap["counts"]))
+    return figure
+
+
+def _love_plot(balances: Mapping[str, Columns], colour: Mapping[str, str]) -> Figure:
+    largest: dict[str, float] = {}
+    for balance in balances.values():
+        for feature, *gaps in zip(balance["features"], balance["before"], balance["after"], strict=True):
+            largest[feature] = max(largest.get(feature, 0), *gaps)
+    features = sorted(largest, key=lambda feature: -largest[feature])[:_MOST_FEATURES]
+    (figure, axes), names = panel(1.2 + 0.2 * (len(features) + len(balances))), []
+    for name, balance in balances.items():
+        for when, face in (("before", "none"), ("after", colour[name])):
+            gaps_of = dict(zip(balance["features"], balance[when], strict=True))
+            shown = [gaps_of.get(feature, np.nan) for feature in features]
+            axes.plot(
+                shown,
+                range(len(features)),
+                "o",
+                color=colour[name],
+                markerfacecolor=face,
+                markersize=4.5,
+                clip_on=False,
+            )
+            names.append(f"{name[:16]}, {when}" if len(balances) > 1 else f"{when} weighting")
+    legend(figure, [*axes.lines[::2], *axes.lines[1::2]], [*names[::2], *names[1::2]])
+    axes.axvline(IMBALANCE, color=style.BLACK, linewidth=0.8, linestyle="dashed")
+    axes.set_yticks(
+        range(len(features)), [style.literal(f if len(f) <= 22 else f"{f[:10]}…{f[-11:]}") for f in features]
+    )
+    axes.set(xlabel="Absolute standardised difference", ylim=(len(features) - 0.5, -0.5), xlim=(0, None))
+    return figure
+
+
+def _spread(spreads: Mapping[str, Columns], colour: Mapping[str, str]) -> Figure:
+    figure, axes = panel(2.5 + 0.15 * len(spreads))
+    for name, each in spreads.items():
+        axes.stairs(each["counts"], each["edges"], color=colour[name], linewidth=1.5)
+    axes.set(xlabel="Weight of a whole episode", ylabel="Episodes", yscale="symlog")
+    axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 3, 10], integer=True))
+    axes.xaxis.set_major_formatter(
+        FuncFormatter(lambda x, _: f"{float(f'{10**x:.1g}'):g}" if abs(x) < 4 else f"1e{x:.0f}")
+    )
+    legend(
+        figure,
+        list(axes.patches),
+        [name + f" ({x['zeros']:,} are 0)" * bool(x["zeros"]) for name, x in spreads.items()],
+    )
+    return figure
+
+
+def _ess(sizes: Mapping[str, Columns], colour: Mapping[str, str]) -> Figure:
+    figure, axes = panel(2.5 + 0.15 * len(sizes))
+    for name, each in sizes.items():
+        axes.plot(each["steps"], each["ess"], color=colour[name], marker="o" if len(each["steps"]) < 20 else "")
+    axes.set(xlabel="Step", ylabel="Effective episodes", ylim=(0, None))
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+    legend(figure, list(axes.lines), list(sizes))
+    return figure
+
+
+def _calibration(found: Columns) -> Figure:
+    (figure, axes), binary = panel(), "claimed" in found
+    x = found["claimed" if binary else "share"]
+    axes.errorbar(
+        x, found["actual"], 2 * np.array(found["error"]), fmt="o", color=style.BLUE, markersize=3.5, linewidth=1
+    )
+    if binary:
+        axes.plot([0, 1], [0, 1], color=style.BLACK, linewidth=0.8)
+        axes.set(
+            xlabel=label(f"Claimed chance of action {found['action']}", 50), ylabel="Its frequency", ylim=(-0.03, 1.03)
+        )
+    else:
+        axes.axhline(1, color=style.BLACK, linewidth=0.8)
+        axes.set(xlabel="The action's share of all steps", ylabel="Taken, over claimed", xscale="log")
+        axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=1))
+        axes.xaxis.set_minor_formatter(NullFormatter())
+    return figure

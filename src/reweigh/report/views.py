@@ -1,0 +1,32 @@
+"""A result's weights, figures and notebook table, which are made when they are asked for."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from reweigh.methods.details import Details
+from reweigh.results import Result
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True)
+class Views:
+    details: Details
+
+    def weights(self) -> "pd.DataFrame":
+        return self.details.weights()
+
+    def figures(self, result: Result) -> dict[str, "Figure"]:
+        from reweigh.report.log_page import log_figures
+
+        return log_figures(result, self.details.checks(result.confidence))
+
+    def table(self, result: Result) -> str:
+        from reweigh.report import wording
+        from reweigh.report.page import render
+
+        tables = wording.estimate_rows(result), wording.group_rows(result), wording.distribution_rows(result)
+        lines = *wording.needed_lines(result), *wording.robustness_lines(result), *result.warnings
+        return render("notebook.html", tables=tables, lines=lines)

@@ -23,6 +23,7 @@ from reweigh.learners.inputs import state_inputs
 from reweigh.methods.auto_table import beyond_weights, simplest_value, steady_table
 from reweigh.values.base import Guess, Problem, Values
 from reweigh.values.cells import pooling_cells
+from reweigh.values.last_action import with_last_action
 from reweigh.values.stacked import StackedValues, stack_values
 from reweigh.values.tempering import tempered
 from reweigh.values.time_limit import has_time_limit
@@ -64,6 +65,7 @@ def auto(sample: Sample) -> Estimate:
         from reweigh.estimators.model_based import model
 
         return replace(model(sample), chosen="model", reason=_BY_MODEL)
+    log = with_last_action(log)
     problem = _whole(log, sample.gamma, source)
     if "whole" not in sample.shared:
         sample.shared["whole"] = _learn(problem, source)
@@ -91,7 +93,7 @@ def auto(sample: Sample) -> Estimate:
     share = float(-np.expm1(-missing.sum())) if log.layout.longest > 1 else float(missing.sum())
     below, above = _room(sample, values.values, missing, score.value)
     # The score's bias is the product of both learners' errors, so it is negligible unless the logger's is slow.
-    bias, doubt = _jackknife(sample, score) if source.flexible else (0.0, np.zeros(log.episodes))
+    bias, doubt = _jackknife(replace(sample, log=log), score) if source.flexible else (0.0, np.zeros(log.episodes))
     unsettled = np.concatenate([doubt, score.unsettled])
     unseen = Unseen(unsettled, score.weights, extremes, _SLOWER * bias, shift=centre - value)
     return Estimate(

@@ -115,6 +115,8 @@ def check_target(sample: Sample, assessment: Assessment) -> list[str]:
     found, overlap = assessment.support, assessment.estimate.overlap and assessment.estimate.overlap(sample.weights)
     # Exact probabilities make up for the actions that a state merely happens not to show.
     exact = sample.propensities is not None and sample.propensities.is_logged and not assessment.rests_on_model
+    # So do the models of an estimator that measures what is missing for itself.
+    exact = exact or assessment.estimate.missing is not None
     if assessment.missing >= _NOTABLE_SHARE or (found.unseen >= _NOTABLE_SHARE and not exact):
         where = f", most of all in state {'; '.join(found.states)}" if found.states else ""
         if assessment.rests_on_model and assessment.estimate.missing is not None:

@@ -23,7 +23,7 @@ def with_chances(log: Log, propensities: Propensities | None) -> Log:
     possible = np.ones(len(log.members), bool) if log.chances is None else log.chances > 0
     if propensities is not None and _is_one_of_two_actions(first.take(np.flatnonzero(possible))):
         # With the weights' own probabilities, the members' ratios cancel exactly.
-        own = np.minimum(np.exp(propensities.logprob[log.layout.starts]), 1)
+        own = np.minimum(np.exp(propensities.claimed.logs[log.layout.starts]), 1)
     else:
         own = _learnt(first)
     return log.having(chances=np.where(log.members, own, 1 - own) * possible)

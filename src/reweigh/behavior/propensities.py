@@ -40,6 +40,14 @@ class Propensities:
     drift: bool = False
     refit: "Callable[[Log], Propensities] | None" = None
 
+    # Where `likelihoods` are rescaled to balance a table's pairs, these are the model's own probabilities.
+    unscaled: Likelihoods | None = None
+
+    @property
+    def claimed(self) -> Likelihoods:
+        """What the model claims of each logged action."""
+        return self.unscaled or self.likelihoods
+
     @property
     def logprob(self) -> Floats:
         return self.likelihoods.logs

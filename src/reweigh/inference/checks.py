@@ -31,8 +31,7 @@ class Checks:
     estimators: Columns = field(default_factory=dict)
 
 
-def check_weights(log: Log, weights: Weights) -> Checks:
-    propensity = np.exp(weights.behavior.logs)
+def check_weights(log: Log, weights: Weights, propensity: Floats) -> Checks:
     varies = log.discrete and np.ptp(propensity) > 1e-9
     return Checks(
         _spread(weights),

@@ -104,7 +104,7 @@ def auto(sample: Sample) -> Estimate:
         missing=share,
         guess=Guess(max(share, departed.share), share * below + departed.below, share * above + departed.above),
         unseen=unseen,
-        exposure=_exposure(problem, score, values.values.q),
+        exposure=_exposure(log, source, score, values.values.q),
         first_values=values.values.v[log.layout.starts],
         bounds=(sample.returns.min(), sample.returns.max())
         if _two_valued(log.returns_ahead(sample.gamma))
@@ -143,10 +143,9 @@ def _fit(problem: Problem, learnt: _Learnt) -> _Fit:
     return _Fit(double_rl(problem, learnt.values.values, rho, marginal, learnt.cells), rho, marginal)
 
 
-def _exposure(problem: Problem, score: Score, q: Floats) -> Exposure:
+def _exposure(log: Log, source: Propensities, score: Score, q: Floats) -> Exposure:
     """Of those in a row's state who count, only the share that took another action has an unseen outcome."""
-    log = problem.log
-    taking = np.exp(problem.weights.behavior.logs) * log.discrete
+    taking = np.exp(source.claimed.logs) * log.discrete
     if log.chances is not None and log.members is not None:
         taking[log.layout.starts] *= ratio(log.members, log.chances)
     return Exposure(score.weights * np.maximum(1 - taking, 0), score.td_errors, q)

@@ -51,7 +51,8 @@ def choose_behavior(log: Log, history: int | None = None) -> Propensities:
         found = Propensities(
             stack.learners,
             stack.history,
-            Likelihoods(stack.logprob if drift else balanced(log, stack.logprob)),
+            Likelihoods(stack.logprob if drift or log.subgroups.among_acts else balanced(log, stack.logprob)),
+            unscaled=Likelihoods(stack.logprob),
             cross_fitted=True,
         )
     seen = (

@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from reweigh.behavior.propensities import Propensities
+from reweigh.episodes.arrays import Floats
 from reweigh.episodes.likelihoods import Likelihoods
 from reweigh.episodes.log import Log
 from reweigh.episodes.weights import Weights
@@ -28,6 +30,7 @@ MOST_CHECKED = 6
 class _Kept(NamedTuple):
     log: Log
     behavior: Likelihoods | None
+    claimed: Likelihoods | None
 
 
 @dataclass(frozen=True)
@@ -43,27 +46,27 @@ class Details:
         kept = [
             _Kept(
                 log.having(targets=(replace(log.targets[0], act=None),)),
-                propensities.likelihoods if propensities else None,
+                *((source.likelihoods, source.claimed) if source else (None, None)),
             )
-            for _, _, log, propensities, _ in found
+            for _, _, log, source, _ in found
         ]
         return Details(kept, plan.gamma, plan.clip)
 
-    def _weighted(self) -> Iterator[tuple[Log, Weights]]:
-        for log, behavior in self.kept:
-            if behavior is not None:
-                yield log, log.weights_among(log.targets[0].likelihoods, behavior, self.clip)
+    def _weighted(self) -> Iterator[tuple[Log, Weights, Floats]]:
+        for log, behavior, claimed in self.kept:
+            if behavior and claimed:
+                yield log, log.weights_among(log.targets[0].likelihoods, behavior, self.clip), np.exp(claimed.logs)
 
     def weights(self) -> "pd.DataFrame":
         import pandas as pd
 
         frames = []
-        for log, weights in self._weighted():
+        for log, weights, propensity in self._weighted():
             columns = {
                 "target": log.targets[0].name,
                 "row": np.arange(log.layout.rows) if log.source_rows is None else np.asarray(log.source_rows),
                 "step": log.layout.step,
-                "propensity": np.exp(weights.behavior.logs),
+                "propensity": propensity,
                 "target_prob": np.exp(weights.target.logs),
                 "ratio": np.exp(weights.target.log_ratio(weights.behavior, slice(None))),
                 "weight": np.exp(np.minimum(weights.log_weights(), 700)) * log.layout.spread(weights.frequencies),
@@ -74,17 +77,14 @@ class Details:
         return pd.concat(frames, ignore_index=True)
 
     def checks(self, confidence: float) -> dict[str, Checks]:
-        found = {}
-        for log, behavior in self.kept[:MOST_CHECKED]:
-            own = (
-                Checks()
-                if behavior is None
-                else check_weights(log, log.weights_among(log.targets[0].likelihoods, behavior, self.clip))
+        weighted = {each[0].targets[0].name: check_weights(*each) for each in islice(self._weighted(), MOST_CHECKED)}
+        return {
+            log.targets[0].name: replace(
+                weighted.get(log.targets[0].name, Checks()),
+                estimators=dict(self._other_estimators(log, behavior, confidence)),
             )
-            found[log.targets[0].name] = replace(
-                own, estimators=dict(self._other_estimators(log, behavior, confidence))
-            )
-        return found
+            for log, behavior, _ in self.kept[:MOST_CHECKED]
+        }
 
     def _other_estimators(
         self, log: Log, behavior: Likelihoods | None, confidence: float

@@ -39,7 +39,7 @@ def test_a_users_log_is_stored_whole(tmp_path):
     log = within_horizon(reweigh.read_log(frame, target="rule:0.5 + risk / 9"), np.inf, 0.0)
     store.write(tmp_path / "log.parquet", [datasets.to_rows(log, 0)], lambda: {"log": datasets.describe(log)})
     again = datasets.read_seed(store.Stored(tmp_path / "log.parquet"), 0).log
-    ours, theirs = (reweigh.evaluate(each) for each in (log, again))
+    ours, theirs = (reweigh.evaluate(each, gamma=0.0) for each in (log, again))
     assert theirs.censored == frame["reward"].isna().sum()
     assert (theirs.value, theirs.upper, theirs.horizon) == pytest.approx((ours.value, ours.upper, np.inf))
     assert theirs.reading == ours.reading

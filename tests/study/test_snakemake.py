@@ -156,7 +156,7 @@ def test_the_results_of_the_first_release_stay_whole(tmp_path):
     before = {path.relative_to(results): path.read_bytes() for path in results.rglob("*") if path.is_file()}
     old = estimates(tmp_path)
     run_study(tmp_path, SUMMARY)
-    pd.testing.assert_frame_equal(estimates(tmp_path), old)
+    pd.testing.assert_frame_equal(estimates(tmp_path)[list(old)], old)
     for path, content in before.items():
         assert (results / ("release-0.1.0" if len(path.parts) == 1 else "") / path).read_bytes() == content
     for path in pd.read_parquet(results / "release-0.1.0" / "files.parquet")["path"]:

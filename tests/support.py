@@ -9,10 +9,21 @@ import numpy as np
 import pandas as pd
 import yaml
 
+import reweigh
 from reweigh.methods.method import Method
 from reweigh.methods.recipe import Recipe
 
 ROOT = Path(__file__).parent.parent
+SHARDED = {
+    "domains": {
+        "mine": {
+            "log": "week",
+            "shards": 4,
+            "batch_rows": 1000,
+            "estimators": ["auto", {"estimator": "wpdis", "behavior": "logged"}],
+        }
+    }
+}
 
 
 def recipe(*settings, gamma=1.0, simulator=None, **more):
@@ -78,3 +89,19 @@ def stored_files(folder):
     """Each intermediate file, with the time at which it was written."""
     files = (folder / "results").glob("*/*/**/*.parquet")
     return {path.relative_to(folder / "results"): path.stat().st_mtime_ns for path in files}
+
+
+def scattered(frame, folder, files=3):
+    """Save the rows in random order, as a Hive-partitioned folder in which each episode lies in several files."""
+    rng = np.random.default_rng(0)
+    frame.assign(day=rng.integers(files, size=len(frame))).sample(frac=1, random_state=0).to_parquet(
+        folder, partition_cols=["day"], index=False
+    )
+    return folder
+
+
+def sharded_result(folder, row):
+    """Return the value and the interval that one process gives for a row of the study `SHARDED`."""
+    named = {} if row.estimator == "auto" else {"estimator": row.estimator, "behavior": row.behavior}
+    result = reweigh.evaluate(folder, batch_rows=1000, **named)
+    return result.value, result.lower, result.upper

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from inspect import signature
-from numbers import Real
+from numbers import Integral, Real
 from os import PathLike, fspath
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from reweigh.behavior.base import BehaviorModel
 from reweigh.episodes.horizon import checked_horizon, within_horizon
@@ -21,8 +21,10 @@ from reweigh.methods.evaluation import evaluate_log
 from reweigh.methods.method import Method
 from reweigh.methods.progress import Progress
 from reweigh.methods.recipe import Recipe
+from reweigh.methods.sizing import batches_of
+from reweigh.methods.streaming import evaluate_batches
 from reweigh.questions import Questions
-from reweigh.report.files import check_destinations, write_report, write_weights
+from reweigh.report.files import check_destinations, weights_writer, write_report
 from reweigh.report.progress import terminal_progress
 from reweigh.report.views import Views
 from reweigh.results import Result
@@ -30,6 +32,8 @@ from reweigh.values.base import ValueModel
 
 if TYPE_CHECKING:
     from sklearn.base import BaseEstimator
+
+_FEWEST_BATCH_ROWS = 1000
 
 
 def evaluate(
@@ -57,6 +61,7 @@ def evaluate(
     cvar: float | None = None,
     detect: float | None = None,
     interval: bool = True,
+    batch_rows: int | None = None,
     save_weights: str | PathLike[str] | None = None,
     report: str | PathLike[str] | None = None,
     progress: Progress | None = None,
@@ -85,20 +90,25 @@ def evaluate(
         raise InputError(
             "This log was read with its targets and columns already. Give them to read_log, or pass its source."
         )
+    if batch_rows is not None and not (isinstance(batch_rows, Integral) and batch_rows >= _FEWEST_BATCH_ROWS):
+        raise InputError(f"batch_rows must be a whole number of at least {_FEWEST_BATCH_ROWS:,}, not {batch_rows!r}.")
     check_destinations(report, save_weights)
 
     with terminal_progress() as shown:
         recipe = Recipe(method.plan(float(gamma)), progress=progress or shown)
-        checked = log if isinstance(log, Log) else read_log(log, column=column, target=target, among=among, by=by)
-        checked = within_horizon(checked, horizon, gamma)
         name = estimator if isinstance(estimator, str) else getattr(estimator, "__name__", "custom")
-        with sharing_fits(enabled=len(checked.targets) > 1 or checked.groups is not None):
-            result, details = evaluate_log(checked, recipe, name, asked, interval=interval)
+        reading: dict[str, Any] = {"column": column, "target": target, "among": among, "by": by}
+        with weights_writer(save_weights) as save:
+            if (batches := batches_of(log, reading, recipe.plan, batch_rows, horizon)) is not None:
+                result, details = evaluate_batches(batches, recipe, name, asked, horizon, save)
+            else:
+                checked = within_horizon(log if isinstance(log, Log) else read_log(log, **reading), horizon, gamma)
+                with sharing_fits(enabled=len(checked.targets) > 1 or checked.groups is not None):
+                    result, details = evaluate_log(checked, recipe, name, asked, interval=interval)
+                save(details)
         if report is not None:
             write_report(result, details, log, command or _call(arguments), report)
-        if save_weights is not None:
-            write_weights(details, save_weights)
-    return replace(result, views=Views(details))
+    return replace(result, views=Views(details, whole=batches is None))
 
 
 def _call(arguments: dict[str, object]) -> str:

@@ -32,7 +32,10 @@ def parser() -> argparse.ArgumentParser:
         epilog="Exit status: 0 an estimate; 2 bad input; 3 the log cannot support an estimate.",
     )
     add = evaluate.add_argument
-    add("log", help="CSV, TSV, JSON Lines, xlsx, parquet, HDF5, Stata, SAS, SPSS, or minari:ID")
+    add(
+        "log",
+        help="CSV, TSV, JSON Lines, xlsx, parquet (file, folder or 'pattern'), HDF5, Stata, SAS, SPSS, or minari:ID",
+    )
     add("--estimator", default="auto", metavar="NAME", help=", ".join(registry.names("estimator")))
     add("--behavior", default="auto", metavar="NAME", help=", ".join(registry.names("behavior")))
     add("--history", type=int, metavar="N", help="earlier steps that the behavior model sees")
@@ -66,6 +69,7 @@ def parser() -> argparse.ArgumentParser:
     add("--cvar", type=float, metavar="P", help="the mean of this worst share of the returns")
     add("--detect", type=float, metavar="GAIN", help="the episodes needed to show this relative gain, such as 0.1")
     add("--save-weights", metavar="FILE", help="each row's propensity and weights, as CSV or parquet")
+    add("--batch-rows", type=int, metavar="N", help="stream parquet in batches of N rows (default: if it is large)")
     add("--json", action="store_true", help="print one JSON object")
     add("--report", metavar="FILE", help="write a self-contained HTML page")
     return top

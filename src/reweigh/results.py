@@ -99,6 +99,7 @@ class Result(TargetResult):
     declined: dict[str, str]
     horizon: float | None = None
     censored: int = 0
+    batches: int = 1
     reading: str = ""
     confidence: float = 0.95
     minimize: bool = False

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 import yaml
 from faults import wait_until
-from support import ROOT, estimates, reweigh_command, run_study
+from support import ROOT, SHARDED, estimates, random_frame, reweigh_command, run_study, scattered, sharded_result
 
 INSTALLED = all(
     shutil.which(tool, path=os.environ["PATH"] + ":/usr/sbin") for tool in ("slurmctld", "slurmd", "munged")
@@ -70,3 +70,16 @@ def test_the_cluster_gives_the_local_numbers_though_a_job_is_cancelled(tmp_path,
     # Only root can give the node processes of its own, as another machine has.
     assert os.geteuid() != 0 or (remote / "namespace").read_text() != os.readlink("/proc/self/ns/pid")  # noqa: PTH115
     pd.testing.assert_frame_equal(estimates(remote), estimates(local), check_exact=True)
+
+
+def test_four_shards_give_the_one_process_value_and_interval(tmp_path, cluster):
+    folder = scattered(random_frame(0, episodes=3000), tmp_path / "week")
+    config = {"domains": {"mine": SHARDED["domains"]["mine"] | {"estimators": ["auto"]}}}
+    (tmp_path / "config.yaml").write_text(yaml.safe_dump(config))
+    command = reweigh_command("study", "--profile", "profiles/slurm", "results/estimates.parquet")
+    run = subprocess.run(command, cwd=tmp_path, env=cluster, capture_output=True, text=True, timeout=300)
+    assert run.returncode == 0, run.stderr[-4000:]
+    states = subprocess.check_output(["squeue", "-h", "-t", "all", "-o", "%T"], env=cluster, text=True).split()
+    assert states.count("COMPLETED") >= 4
+    (row,) = estimates(tmp_path).itertuples()
+    assert (row.value, row.lower, row.upper) == pytest.approx(sharded_result(folder, row), rel=1e-10)

@@ -6,7 +6,7 @@ rule aggregate:
             for d in study.domains
             if d.kind.simulated
         ],
-        networks=of_every_block(FITS, lambda line: line.behavior.validated),
+        networks=of_every_block(FITS, lambda domain, line: line.behavior.validated and not domain.shards),
         changed=changed("results/estimates.parquet", whole_config),
         deleted=deleted_estimates,
     output:

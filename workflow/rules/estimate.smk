@@ -1,8 +1,7 @@
 rule estimate:
     """One method, such as wis-counts-h1, for each target, each sample size and each seed of a block."""
     input:
-        episodes=lambda w: expand(DISTINCT if merged(w) else DATA, batch=study.line(w).estimator.batch, **w),
-        fit=lambda w: expand(FITS, fit=study.line(w).fit_name, **w) if study.line(w).behavior.fitted else [],
+        unpack(estimate_inputs),
         changed=changed(ESTIMATES, estimate_settings),
     output:
         ESTIMATES,
@@ -19,4 +18,26 @@ rule estimate:
         settings=as_json(estimate_settings),
     shell:
         python("estimate.py") + "{params.settings:q} --seeds {wildcards.seeds} "
-        "--episodes {input.episodes:q} --fit {input.fit:q} --output {output:q} >{log:q} 2>&1"
+        "--episodes {input.episodes:q} --fit {input.fit:q} --shards {input.shards:q} "
+        "--output {output:q} >{log:q} 2>&1"
+
+
+rule shard:
+    """One method's totals over some batches of a user's log, which the rule estimate joins."""
+    input:
+        sources=sources,
+        changed=changed(SHARDS, estimate_settings),
+    output:
+        SHARDS,
+    log:
+        log_of(SHARDS),
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=needs("mem_mb", method_cost),
+        runtime=needs("runtime", method_cost),
+    params:
+        settings=as_json(estimate_settings),
+    shell:
+        python("shard.py") + "{params.settings:q} --shard {wildcards.shard} "
+        "--sources {input.sources:q} --output {output:q} >{log:q} 2>&1"

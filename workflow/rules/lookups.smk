@@ -13,18 +13,29 @@ def merged(wildcards):
     return study.domain(wildcards).merges(study.line(wildcards), fitting=bool(wildcards.get("fit")))
 
 
+def estimate_inputs(wildcards):
+    domain, line = study.domain(wildcards), study.line(wildcards)
+    episodes = expand(DISTINCT if merged(wildcards) else DATA, batch=line.estimator.batch, **wildcards)
+    return {
+        "episodes": [] if domain.shards else episodes,
+        "fit": expand(FITS, fit=line.fit_name, **wildcards) if line.behavior.fitted and not domain.shards else [],
+        "shards": expand(SHARDS, shard=range(domain.shards), **wildcards),
+    }
+
+
 def fitted_batches(wildcards):
     line = study.line(wildcards)
     validated = line.behavior.validated and study.domain(wildcards).kind.simulated
     return ["logged"] + ["second"] * (line.fit_on != "same") + ["validation"] * validated
 
 
-def of_every_block(pattern, wanted=lambda line: True):
+def of_every_block(pattern, wanted=lambda domain, line: True):
     paths = (
         pattern.format(domain=d.name, settings=d.folder, method=x.name, fit=x.fit_name, sizes=x.sizes_name, seeds=seeds)
         for d in study.domains
         for seeds in d.blocks
-        for x in filter(wanted, d.lines)
+        for x in d.lines
+        if wanted(d, x)
     )
     return list(dict.fromkeys(paths))
 
@@ -68,7 +79,7 @@ def drawing_code(wildcards):
 
 
 def seed_count(wildcards):
-    first, last = map(int, wildcards.seeds.split("-"))
+    first, last = map(int, wildcards.get("seeds", "0-0").split("-"))
     return last - first + 1
 
 

@@ -11,7 +11,7 @@ from reweigh.methods.plan import Plan
 from reweigh.methods.recipe import Recipe
 from reweigh.study import store
 from reweigh.study.datasets import read_seed
-from reweigh.study.estimating import BLANK, estimate
+from reweigh.study.estimating import BLANK, Row, estimate
 from reweigh.study.jobs import Job, run
 from reweigh.study.simulating import build_domain, with_acts
 from reweigh.tables.arrow import to_arrow
@@ -25,7 +25,8 @@ def stored_fits(file: store.Stored, seed: int) -> list[Any]:
     return [span if isinstance(span, str) else rows[slice(*span)] for span in file.metadata["rows"][str(seed)]]
 
 
-def estimate_block(job: Job, output: Path) -> None:
+def estimated(job: Job) -> tuple[list[Row], list[float]]:
+    """Return the rows, and the CPU time of each."""
     (episodes,), fit_files, settings = job.open("episodes"), job.open("fit"), job.settings
     with job.on_seed(job.seeds[0]):
         recipe = Recipe(Plan(**settings["plan"]), build_domain(job) if settings["needs_transitions"] else None)
@@ -42,7 +43,19 @@ def estimate_block(job: Job, output: Path) -> None:
                 fitting = fit_files[0].metadata["cpu_seconds"][f"{seed}/{size}"] if fit_files else 0.0
                 seconds += [round((fitting + time.process_time() - start) / len(found), 6)] * len(found)
                 rows += [row | {"seed": seed, "method": settings["name"]} for row in found]
+    return rows, seconds
 
+
+def joined(job: Job) -> tuple[list[Row], list[float]]:
+    from reweigh.study.shards import joined_rows
+
+    files = job.open("shards")
+    rows = [row | {"seed": 0, "method": job.settings["name"]} for row in joined_rows(files, job.settings)]
+    return rows, [sum(file.metadata["cpu_seconds"] for file in files) / len(rows)] * len(rows)
+
+
+def estimate_block(job: Job, output: Path) -> None:
+    rows, seconds = joined(job) if job.settings["shards"] else estimated(job)
     columns = {name: [row[name] for row in rows] for name in ("seed", "episodes", "method", "target", *BLANK)}
     arrays = {
         name: np.array(values, float) if isinstance(BLANK.get(name), float) else to_arrow(values)
@@ -51,7 +64,7 @@ def estimate_block(job: Job, output: Path) -> None:
     for weights in (row["weights"] for row in rows if "weights" in row):
         store.write_frame(Path(job.arguments["output"][0]).with_name("weights.parquet"), weights, {})
     results = {"results": [row["result"] for row in rows if "result" in row], "cpu_seconds": seconds}
-    table = store.table(arrays, domain=settings["domain"])
+    table = store.table(arrays, domain=job.settings["domain"])
     store.write(output, [table], lambda: job.provenance("estimates", "estimates") | results)
 
 

@@ -189,9 +189,11 @@ class UserLog(Settings):
     cvar: Level | None = None
     detect: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
     save_weights: bool = False
+    shards: Annotated[Count, Field(le=10_000)] | None = None
+    batch_rows: Annotated[Count, Field(ge=1000)] | None = None
 
     def arguments(self) -> dict[str, Any]:
-        return self.model_dump(mode="json", exclude=set(self.questions()))
+        return self.model_dump(mode="json", exclude={*self.questions(), "shards", "batch_rows"})
 
     def questions(self) -> dict[str, Any]:
         return self.model_dump(mode="json", include={"save_weights", *(each.name for each in fields(Questions))})

@@ -20,13 +20,22 @@ _CHANCE = 3
 
 
 class Overlap(NamedTuple):
-    """How well the weights cover the target, over the steps that matter to an estimate.
+    """How well the weights cover the target: their mean and effective size at each step, and how much it matters."""
 
-    `shortfall` is how far their mean lies below 1, beyond three standard errors.
-    """
+    mean: Floats
+    sizes: Floats
+    importance: Floats
+    episodes: float
 
-    ess: float
-    shortfall: float
+    @property
+    def ess(self) -> float:
+        return float(1 / (self.importance @ (1 / np.maximum(self.sizes, 1))))
+
+    @property
+    def shortfall(self) -> float:
+        """How far the mean lies below 1, beyond three standard errors."""
+        mean, variance = np.minimum(self.mean, 1), np.maximum(1 / np.maximum(self.sizes, 1) - 1 / self.episodes, 0)
+        return float(self.importance @ np.maximum(1 - mean - _CHANCE * mean * np.sqrt(variance), 0))
 
 
 class StepTotals(NamedTuple):
@@ -48,10 +57,7 @@ class StepTotals(NamedTuple):
     def overlap(self, episodes: float, gamma: float) -> Overlap:
         discount = gamma ** np.arange(len(self.size))
         importance = discount * self.size if (discount * self.size).any() else discount
-        importance = importance / importance.sum()
-        inverse_ess, mean = 1 / np.maximum(self.ess, 1), np.minimum(self.mean_weight(episodes), 1)
-        shortfall = np.maximum(1 - mean - _CHANCE * mean * np.sqrt(np.maximum(inverse_ess - 1 / episodes, 0)), 0)
-        return Overlap(float(1 / (importance @ inverse_ess)), float(importance @ shortfall))
+        return Overlap(self.mean_weight(episodes), self.ess, importance / importance.sum(), episodes)
 
 
 class Weights:

@@ -128,6 +128,7 @@ class Estimate:
     - `interval` is the estimator's own, which is used as it is.
     - `bounds` are those that no value can pass.
     - `running` is the discounted share of the target's episodes that reach the last logged step, with no time limit.
+    - `corrections` are those of `double_rl`, each with the share that was applied.
     - `exposure`, `first_values` (V of each first state) and `simulation` serve further questions.
     - `auto` says what it has `chosen`, and its `reason`.
     """
@@ -145,6 +146,7 @@ class Estimate:
     interval: tuple[float, float] | None = None
     bounds: tuple[float, float] = (-np.inf, np.inf)
     running: float = 0.0
+    corrections: tuple[tuple[float, Floats], ...] = ()
     exposure: Exposure | None = None
     first_values: Floats | None = None
     simulation: Simulation | None = None

@@ -72,7 +72,15 @@ def double_rl(problem: Problem, values: Values, rho: Floats, marginal: Marginal,
         centred = errors - (np.bincount(layout.step, pooled * errors) / layout.episodes)[layout.step]
         corrections = [*linear, layout.total(discount * (whole - pooled) * centred) - sum(linear)]
 
-    value, influence = base
+    value, influence, unsettled, shares = corrected(*base, corrections, own)
+    weights = pooled + (shares[-1] if corrections else 0.0) * (whole - pooled)
+    return Score(value, influence, unsettled, shares, discount * weights, errors, *base, corrections)
+
+
+def corrected(
+    value: float, influence: Floats, corrections: list[Floats], own: Floats | float
+) -> tuple[float, Floats, Floats, Floats]:
+    """Return the value and its influence after each correction's share, the `unsettled` terms, and those shares."""
     sizes, noises = np.array([(terms.sum(), terms @ terms) for terms in corrections]).reshape(-1, 2).T
     believed = np.maximum(sizes**2 - _CLEAR * noises, 0)
     suggested = np.maximum(sizes**2 - _SUGGESTIVE * noises, 0)
@@ -81,24 +89,11 @@ def double_rl(problem: Problem, values: Values, rho: Floats, marginal: Marginal,
         + _SHARED * (believed.sum() - believed)
         + _NEVER_RULED_OUT * (influence @ influence)
     )
-    shares = ratio(prior, prior + noises)
+    shares, unsettled = ratio(prior, prior + noises), [np.zeros(0)]
     for share, terms in zip(shares, corrections, strict=True):
         value, influence = value + share * terms.sum(), influence + share * (terms - own * terms.mean())
-    unsettled = [
-        np.zeros(0),
-        *(np.sqrt(share * (1 - share)) * terms for share, terms in zip(shares, corrections, strict=True)),
-    ]
-    weights = pooled + (shares[-1] if corrections else 0.0) * (whole - pooled)
-    return Score(
-        float(value),
-        influence,
-        np.concatenate(unsettled),
-        np.array(shares),
-        discount * weights,
-        errors,
-        *base,
-        corrections,
-    )
+        unsettled.append(np.sqrt(share * (1 - share)) * terms)
+    return float(value), influence, np.concatenate(unsettled), shares
 
 
 def _normalised(layout: Layout, arriving: Floats, rho: Floats) -> Floats:

@@ -7,6 +7,7 @@ import numpy as np
 
 from reweigh.behavior.propensities import Propensities
 from reweigh.episodes.arrays import Floats
+from reweigh.episodes.weights import Overlap
 from reweigh.estimators.base import Estimate, Sample, Unseen, typical
 
 
@@ -20,7 +21,8 @@ class Uncertain:
     """A value whose variance is Σ `influence`² + `extra_variance`.
 
     The influence values belong to episodes or to resamples, so those of two estimates on one log can be paired.
-    `below` and `above` bound the bias from what the log does not show.
+    `below` and `above` bound the bias from what the log does not show. They would be `reach` if it showed nothing.
+    That, the `overlap` and the `corrections` serve to join the batches of a large log.
     """
 
     value: float
@@ -30,6 +32,9 @@ class Uncertain:
     above: float = 0.0
     unseen: Unseen | None = None
     bounds: tuple[float, float] = (-np.inf, np.inf)
+    reach: tuple[float, float] = (0.0, 0.0)
+    overlap: Overlap | None = None
+    corrections: tuple[tuple[float, Floats], ...] = ()
 
     def minus(self, other: "Uncertain") -> "Uncertain":
         return Uncertain(
@@ -122,15 +127,19 @@ def linearised(estimate: Estimate, propensities: Propensities | None) -> Floats 
 def widened(estimate: Estimate, influence: Floats, sample: Sample, missing: float) -> Uncertain:
     """Allow for the `missing` share of the target's episodes, whose returns may lie anywhere in the logged range."""
     value, returns, variance = estimate.value, sample.returns, float(sample.returns.var())
-    extra = estimate.unseen_variance
-    if estimate.overlap is not None:
+    extra, overlap = estimate.unseen_variance, estimate.overlap(sample.weights) if estimate.overlap else None
+    if overlap is not None:
         # With all weight on one or two episodes, their influence says nothing of the spread between episodes.
-        extra += 3 * variance / estimate.overlap(sample.weights).ess ** 3
+        extra += 3 * variance / overlap.ess**3
     assumed = value if estimate.normalised else 0.0
     lowest, highest = float(returns.min()), float(returns.max())
     if estimate.normalised:
         lowest, highest = min(lowest, value - 2 * variance**0.5), max(highest, value + 2 * variance**0.5)
-    below, above = missing * max(assumed - lowest, 0), missing * max(highest - assumed, 0)
+    reach = max(assumed - lowest, 0), max(highest - assumed, 0)
+    below, above = missing * reach[0], missing * reach[1]
     if estimate.guess is not None:
         below, above = estimate.guess.below, estimate.guess.above
-    return Uncertain(value, influence, extra, below, above, estimate.unseen, estimate.bounds)
+    corrections = tuple((share, sample.log.units.total(terms)) for share, terms in estimate.corrections)
+    return Uncertain(
+        value, influence, extra, below, above, estimate.unseen, estimate.bounds, reach, overlap, corrections
+    )

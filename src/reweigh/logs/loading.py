@@ -96,6 +96,8 @@ def load(
 
 
 def _asked_about(headers: Headers, among: str | None, by: str | None) -> dict[str, list[int]]:
+    if not isinstance(among, str | None) or not isinstance(by, str | None):
+        raise InputError("among is an SQL condition and by a column's name. Give each as one text.")
     names = {} if by is None else {"by:": [by]}
     if among is not None:
         from reweigh.logs.rules import rule_columns

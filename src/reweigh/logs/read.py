@@ -8,7 +8,6 @@ import numpy as np
 from reweigh.episodes.arrays import Ints
 from reweigh.episodes.log import Log
 from reweigh.episodes.policies import ActionTable, Normal
-from reweigh.errors import InputError
 from reweigh.logs import availability, blanks, features, ordering, probabilities, sampling
 from reweigh.logs.dependence import with_dependence
 from reweigh.logs.forms import Source, Targets
@@ -17,7 +16,7 @@ from reweigh.logs.loading import Loaded, expected_names, load
 from reweigh.logs.subgroups import with_subgroups
 from reweigh.logs.target_forms import named_targets
 from reweigh.logs.targets import actions_and_targets, policy_of
-from reweigh.tables.sheet import Field, quoted
+from reweigh.tables.sheet import Field, Sheet, quoted
 from reweigh.tables.sources import open_sheet
 
 
@@ -39,10 +38,13 @@ def read_log(
 
     The result may share memory with a frame, which is never written to.
     """
-    if not isinstance(among, str | None) or not isinstance(by, str | None):
-        raise InputError("among is an SQL condition and by a column's name. Give each as one text.")
-    mapping, targets = checked_mapping(column), named_targets(target)
-    loaded = load(open_sheet(source, expected_names(mapping), "the log"), mapping, list(targets.values()), among, by)
+    sheet = open_sheet(source, expected_names(checked_mapping(column)), "the log")
+    return read_sheet(sheet, column=column, target=target, among=among, by=by)
+
+
+def read_sheet(sheet: Sheet, *, column: ColumnMap | None, target: Targets, among: str | None, by: str | None) -> Log:
+    targets = named_targets(target)
+    loaded = load(sheet, checked_mapping(column), list(targets.values()), among, by)
     fields = loaded.fields
     single = {role: parts[0] for role, parts in fields.items() if parts}
     order = ordering.find_order(single, len(single["action"]))

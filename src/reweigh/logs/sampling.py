@@ -16,7 +16,7 @@ _PERSON = re.compile(
     r"(id|uid|uuid|no|nr|num|number|key|hash|code)?"
 )
 # A bare `customer` with this few values says what kind of person, and not which.
-_FEW_KINDS = 12
+FEW_KINDS = 12
 
 
 def person_columns(headers: Headers) -> list[int]:
@@ -39,7 +39,7 @@ def found_clusters(candidates: Sequence[tuple[str, Field]], order: ordering.Orde
         codes[~blank] = ordering.numbered_labels(column).codes if len(column) else 0
         people = factorize(codes[order.firsts])
         bare = (hit := _PERSON.fullmatch(key)) and not hit[2]
-        if (_FEW_KINDS if bare else 1) < people.size < order.layout.episodes and not _varies(codes, order).any():
+        if (FEW_KINDS if bare else 1) < people.size < order.layout.episodes and not _varies(codes, order).any():
             found.append((people.size, column.name, people.codes))
     return min(found, key=lambda each: each[:2])[1:] if found else None
 

@@ -27,7 +27,7 @@ class Answered(NamedTuple):
 
     result: TargetResult
     assessment: Assessment
-    log: Log
+    log: Log | None
     propensities: Propensities | None
     groups: dict[str, tuple[Uncertain, Uncertain]]
 
@@ -145,7 +145,11 @@ def _against(result: TargetResult, own: Answered, reference: Answered | None, as
             extrapolated=result.extrapolated | extrapolated(asked.confidence, versus_reference=apart),
         )
     exposure = _exposure(own.assessment.estimate, reference and reference.assessment.estimate)
-    return result if exposure is None else _with_robustness(result, apart, exposure, own.log, asked.confidence)
+    return (
+        result
+        if exposure is None or own.log is None
+        else _with_robustness(result, apart, exposure, own.log, asked.confidence)
+    )
 
 
 def _exposure(own: Estimate, reference: Estimate | None) -> Exposure | None:

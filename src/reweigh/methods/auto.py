@@ -104,6 +104,7 @@ def auto(sample: Sample) -> Estimate:
         missing=share,
         guess=Guess(max(share, departed.share), share * below + departed.below, share * above + departed.above),
         unseen=unseen,
+        corrections=tuple(zip(score.shares.tolist(), score.corrections, strict=True)),
         exposure=_exposure(log, source, score, values.values.q),
         first_values=values.values.v[log.layout.starts],
         bounds=(sample.returns.min(), sample.returns.max())

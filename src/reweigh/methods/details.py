@@ -49,6 +49,7 @@ class Details:
                 *((source.likelihoods, source.claimed) if source else (None, None)),
             )
             for _, _, log, source, _ in found
+            if log is not None
         ]
         return Details(kept, plan.gamma, plan.clip)
 

@@ -30,8 +30,21 @@ def evaluate_log(
     interval: bool = True,
     stored: Callable[[Log], Propensities] | None = None,
 ) -> tuple[Result, Details]:
-    """Return every target's result, ranked. What they share is described as the best one found it."""
-    asked = replace(asked, reference=_reference(asked.reference, log))
+    found, declined = answer_targets(log, recipe, estimator, asked, interval=interval, stored=stored)
+    return ranked_result(log, found, declined, recipe.plan.gamma, asked), Details.of(found, recipe.plan)
+
+
+def answer_targets(
+    log: Log,
+    recipe: Recipe,
+    estimator: str,
+    asked: Questions,
+    *,
+    interval: bool = True,
+    stored: Callable[[Log], Propensities] | None = None,
+) -> tuple[list[Answered], dict[str, str]]:
+    """Return the targets' answers from the best down, and the reason for each that has none."""
+    _reference(asked.reference, log)
     found: list[Answered] = []
     declined = {}
     for name, outcome in recipe.outcomes(log, interval=interval, stored=stored):
@@ -47,14 +60,27 @@ def evaluate_log(
         estimate = Estimate(result.value, exposure=assessment.estimate.exposure)
         found.append(Answered(result, assessment._replace(estimate=estimate), sample.log, sample.propensities, groups))
     if not found:
-        reasons = set(declined.values())
-        raise NoEstimate(reasons.pop() if len(reasons) == 1 else " ".join(f"{a}: {b}" for a, b in declined.items()))
+        raise no_estimate(declined)
+    return sorted(found, key=lambda entry: (-asked.sign * entry.result.value, entry.result.target)), declined
 
-    found.sort(key=lambda entry: (-asked.sign * entry.result.value, entry.result.target))
+
+def no_estimate(declined: dict[str, str]) -> NoEstimate:
+    reasons = set(declined.values())
+    return NoEstimate(reasons.pop() if len(reasons) == 1 else " ".join(f"{a}: {b}" for a, b in declined.items()))
+
+
+def target_warnings(ranked: list[TargetResult], declined: dict[str, str], several: bool) -> list[str]:
+    named = [f"{result.target}: " * several + text for result in ranked for text in result.warnings]
+    return named + [f"{name}: no estimate. {why}" for name, why in declined.items()]
+
+
+def ranked_result(log: Log, found: list[Answered], declined: dict[str, str], gamma: float, asked: Questions) -> Result:
+    """What the targets share is described as the best one found it."""
+    asked = replace(asked, reference=_reference(asked.reference, log))
     ranked, (_, best, seen, propensities, _) = compared(found, asked), found[0]
-    checks = check_logger(seen, propensities) if interval else LoggerChecks()
-    named = [f"{result.target}: " * (len(log.targets) > 1) + text for result in ranked for text in result.warnings]
-    named += [f"{name}: no estimate. {why}" for name, why in declined.items()]
+    assert seen is not None
+    checks = check_logger(seen, propensities) if best.uncertain else LoggerChecks()
+    named = target_warnings(ranked, declined, len(log.targets) > 1)
     return Result(
         **vars(ranked[0]) | vars(replace(checks, warnings=checks.warnings + named)),
         behavior=propensities.name if propensities else None,
@@ -62,7 +88,7 @@ def evaluate_log(
         behavior_reason=propensities.reason if propensities else "",
         episodes=log.episodes,
         steps=log.layout.rows,
-        gamma=recipe.plan.gamma,
+        gamma=gamma,
         horizon=log.horizon or log.layout.longest,
         censored=int(log.censored.sum()),
         reading=log.reading,
@@ -80,7 +106,7 @@ def evaluate_log(
         cvar_level=asked.cvar,
         detect=asked.detect,
         feature_strengths=_strengths(seen) if any(each.robustness for each in ranked) else {},
-    ), Details.of(found, recipe.plan)
+    )
 
 
 def _reference(given: str | None, log: Log) -> str | None:

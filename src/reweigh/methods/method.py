@@ -84,6 +84,8 @@ class Method:
             fitted=behavior.fitted,
             automatic=estimator.automatic,
             for_target=behavior.for_target,
+            normalises=estimator.normalises,
+            sums_exactly=estimator.merges and "value_model" not in parts and self.behavior in (None, "logged"),
             markov=estimator.markov,
             may_decline=estimator.automatic or behavior.automatic,
             plugged_in=estimator.plugged_in,

@@ -27,6 +27,8 @@ class Plan(NamedTuple):
     automatic: bool
     for_target: bool
     markov: bool
+    normalises: str | None
+    sums_exactly: bool
     may_decline: bool
     plugged_in: bool
     draws_rows: bool

@@ -26,6 +26,8 @@ class Part(NamedTuple):
     parameters: tuple[str, ...] = ()
     # An estimator that is defined by a fitted behavior policy.
     needs_fit: bool = False
+    # An estimator that is a ratio of sums over whole episodes, or at each step.
+    normalises: str | None = None
     # It heeds frequency weights, so equal episodes may be merged for it.
     merges: bool = False
     # It draws rows at random, so it is given them in an order of their own.
@@ -65,9 +67,9 @@ ESTIMATORS = {
     ),
     "is": Part("reweigh.estimators.importance:ordinary", _WEIGHTED, merges=True),
     "ris": Part("reweigh.estimators.importance:ordinary", _WEIGHTED, merges=True, needs_fit=True),
-    "wis": Part("reweigh.estimators.importance:weighted", _WEIGHTED, merges=True),
+    "wis": Part("reweigh.estimators.importance:weighted", _WEIGHTED, merges=True, normalises="episodes"),
     "pdis": Part("reweigh.estimators.per_decision:ordinary", _WEIGHTED, merges=True),
-    "wpdis": Part("reweigh.estimators.per_decision:weighted", _WEIGHTED, merges=True),
+    "wpdis": Part("reweigh.estimators.per_decision:weighted", _WEIGHTED, merges=True, normalises="steps"),
     "dr": Part("reweigh.estimators.doubly_robust:ordinary", _MODELLED, merges=True),
     "wdr": Part("reweigh.estimators.doubly_robust:weighted", _MODELLED, merges=True),
     "dm": Part("reweigh.estimators.doubly_robust:direct", _MODELLED - {"clip"}),

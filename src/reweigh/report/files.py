@@ -2,10 +2,11 @@
 
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 from reweigh.episodes.log import Log
 from reweigh.episodes.resampling import fingerprints
@@ -13,6 +14,7 @@ from reweigh.errors import InputError
 from reweigh.methods.details import Details
 from reweigh.results import Result
 from reweigh.tables.files import locate
+from reweigh.tables.parquet_files import parquet_source
 
 Destination = str | os.PathLike[str]
 _WEIGHTS = (".csv", ".parquet")
@@ -55,10 +57,33 @@ def _writing(path: Destination) -> Iterator[Path]:
         raise InputError(f"{path} cannot be written: {error.strerror or error}.") from None
 
 
-def write_weights(details: Details, destination: Destination) -> None:
-    frame = details.weights()
-    with _writing(destination) as path:
-        (frame.to_parquet if path.suffix.lower() == ".parquet" else frame.to_csv)(path, index=False)
+@contextmanager
+def weights_writer(destination: Destination | None) -> Iterator[Callable[[Details], None]]:
+    """Yield a function that adds a batch's weights. The file appears whole, or not at all."""
+    if destination is None:
+        yield lambda details: None
+        return
+    import pyarrow as pa
+    from pyarrow import csv, parquet
+
+    path, writers = Path(destination), list[Any]()
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+
+    def add(details: Details) -> None:
+        table = pa.Table.from_pandas(details.weights(), preserve_index=False)
+        with _writing(destination):
+            if not writers:
+                kind = parquet.ParquetWriter if path.suffix.lower() == ".parquet" else csv.CSVWriter
+                writers.append(kind(str(partial), table.schema))
+            writers[0].write_table(table)
+
+    try:
+        yield add
+        with _writing(destination):
+            writers[0].close()
+            partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 def write_report(result: Result, details: Details, source: object, command: str, destination: Destination) -> None:
@@ -73,9 +98,14 @@ def write_report(result: Result, details: Details, source: object, command: str,
 
 
 def _digest(source: object, log: Log) -> str:
-    """Return that of the file, as sha256sum gives it, or else that of the episodes as they were read."""
-    if isinstance(source, str | os.PathLike) and locate(source).is_file():
-        with locate(source).open("rb") as file:
-            return f"SHA-256 of the file: {hashlib.file_digest(file, 'sha256').hexdigest()}"
+    """Return that of the file or the files, as sha256sum gives it, or else that of the episodes as they were read."""
+    if isinstance(source, str | os.PathLike):
+        path, digest = locate(source, must_exist=False), hashlib.sha256()
+        files = [path] if path.is_file() else getattr(parquet_source(source), "files", [])
+        for name in files:
+            with name.open("rb") as file:
+                hashlib.file_digest(file, lambda: digest)
+        if files:
+            return f"SHA-256 of the {'file' if len(files) == 1 else 'files, in order'}: {digest.hexdigest()}"
     episodes = fingerprints(log.layout, [log.reward, *(column.values for column in log.state + log.action)])
     return f"SHA-256 of the episodes as they were read: {hashlib.sha256(episodes.tobytes()).hexdigest()}"

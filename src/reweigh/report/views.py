@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from reweigh.errors import InputError
 from reweigh.methods.details import Details
 from reweigh.results import Result
 
@@ -14,8 +15,11 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Views:
     details: Details
+    whole: bool
 
     def weights(self) -> "pd.DataFrame":
+        if not self.whole:
+            raise InputError("This log was streamed, so its weights are not in memory. Ask for them with save_weights.")
         return self.details.weights()
 
     def figures(self, result: Result) -> dict[str, "Figure"]:

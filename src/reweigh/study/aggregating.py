@@ -59,7 +59,7 @@ class Tables:
 
     def _rows(self, file: Stored, wanted: Any = None) -> pd.DataFrame:
         domain, settings = file.metadata["domain"], file.metadata["settings"]
-        given, point = settings["arguments"] | settings["training"] | settings.get("questions", {}), {}
+        given, point = settings | settings["arguments"] | settings["training"] | settings.get("questions", {}), {}
         for key, column in self._sweeps[domain].items():
             outer, _, inner = key.partition(".")
             point[column] = given[outer][inner] if inner else given.get(outer)

@@ -133,6 +133,8 @@ def _domain(name: str, given: dict[str, Any], top: schema.Top, imported: bool) -
         check_exists(path)
     sources = [str(locate(source, must_exist=not imported)) for source in [*settings.sources(), *config.depends_on]]
     resources = config.resources.model_dump(exclude_none=True) if config.resources else {}
+    if isinstance(settings, registry.UserLog) and settings.save_weights and (settings.shards or settings.batch_rows):
+        raise InputError(f"{where}: save_weights does not go with shards. Use reweigh evaluate --save-weights.")
     if not isinstance(config, schema.Simulated):
         return Domain(name, kind, settings, sources, 0, ["0-0"], lines, resources)
 

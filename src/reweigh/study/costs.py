@@ -8,6 +8,7 @@ from reweigh.study.plan import Domain, Study
 
 # Training a robot's policies costs about as much as simulating this many episodes.
 TRAINING_EPISODES = 3000
+_BATCH_MEGABYTES = 2500
 
 
 def request(megabytes: float, seconds: float) -> dict[str, int]:
@@ -24,6 +25,8 @@ def computing(domain: Domain, line: Line, seeds: int) -> dict[str, int]:
     by_row, fixed = max(part.cost for part in line.method.parts().values())
     resamples = 20 if line.interval and line.behavior.refits else 1
     seconds = sum(by_row * _rows(domain, size) / 1e6 + fixed for size in line.sizes) * resamples
+    if domain.shards:
+        return request(_BATCH_MEGABYTES, 60 + seconds / domain.shards + _rows(domain, 0) / 1e6) | line.resources
     megabytes = _megabytes(domain, 500) + 700 * (by_row > 1)
     return request(megabytes, seconds * seeds * domain.settings.target_count()) | line.resources
 
@@ -38,7 +41,8 @@ def _rows(domain: Domain, episodes: int) -> float:
     if domain.kind.simulated:
         return episodes * domain.steps
     # A row takes at least a few bytes of a compressed file.
-    return sum(path.stat().st_size / 8 if path.is_file() else 1e7 for path in map(Path, domain.sources))
+    files = (file for path in map(Path, domain.sources) for file in [path, *path.rglob("*")] if file.is_file())
+    return sum(file.stat().st_size for file in files) / 8 or 1e7
 
 
 def _megabytes(domain: Domain, bytes_a_row: float) -> float:

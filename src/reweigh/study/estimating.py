@@ -14,6 +14,7 @@ from reweigh.errors import NoEstimate
 from reweigh.learners.sharing import sharing_fits
 from reweigh.methods.recipe import Outcome, Recipe
 from reweigh.questions import Questions
+from reweigh.results import Result
 from reweigh.study.fits import restored
 
 Row = dict[str, Any]
@@ -60,16 +61,22 @@ def _whole_log(log: Log, recipe: Recipe, settings: Row, stored: Callable[[Log], 
     from reweigh.methods.evaluation import evaluate_log
 
     try:
-        asked = Questions(**{name: x for name, x in settings["questions"].items() if name != "save_weights"})
-        result, details = evaluate_log(log, recipe, settings["name"], asked, stored=stored)
+        result, details = evaluate_log(log, recipe, settings["name"], questions_of(settings), stored=stored)
     except NoEstimate as reason:
         return [{"target": target.name, "note": str(reason)} for target in log.targets]
-    kept = ("target", "value", "lower", "upper", "ess", "chosen")
-    rows = [{name: value for name in kept if (value := getattr(target, name)) is not None} for target in result.targets]
-    rows[0]["result"] = {
-        "result": result.to_dict(),
-        "checks": {name: vars(x) for name, x in details.checks(result.confidence).items()},
-    }
+    rows = result_rows(result, {name: vars(each) for name, each in details.checks(result.confidence).items()})
     if settings["questions"]["save_weights"] and result.behavior:
         rows[0]["weights"] = details.weights()
+    return rows
+
+
+def questions_of(settings: Row) -> Questions:
+    return Questions(**{name: value for name, value in settings["questions"].items() if name != "save_weights"})
+
+
+def result_rows(result: Result, checks: Row) -> list[Row]:
+    """Return a row for each target. The first also has all that the report shows."""
+    kept = ("target", "value", "lower", "upper", "ess", "chosen")
+    rows = [{name: value for name in kept if (value := getattr(target, name)) is not None} for target in result.targets]
+    rows[0]["result"] = {"result": result.to_dict(), "checks": checks}
     return rows + [{"target": name, "note": reason} for name, reason in result.declined.items()]

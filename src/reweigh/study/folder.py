@@ -11,7 +11,7 @@ RESULTS = Path("results")
 STATE = Path(".snakemake", "reweigh")
 EARLIER = RESULTS / "release-0.1.0"
 # All that any release writes, apart from the tables, figures and report, which every run replaces.
-_PRUNED = ("policies", "truth", "data", "distinct", "fits", "estimates", "logs", ".plan")
+_PRUNED = ("policies", "truth", "data", "distinct", "fits", "shards", "estimates", "logs", ".plan")
 
 
 def workflow_root() -> Path:

@@ -45,6 +45,11 @@ class Domain:
         return self.kind.steps * max(getattr(self.settings, "horizon", 1) / usual if usual else 1, 1)
 
     @property
+    def shards(self) -> int:
+        """Return the number of jobs that stream a user's log, or 0 if it is stored and read whole."""
+        return getattr(self.settings, "shards", None) or int(bool(getattr(self.settings, "batch_rows", None)))
+
+    @property
     def gamma(self) -> float:
         return getattr(self.settings, "gamma", 1.0)
 
@@ -89,6 +94,8 @@ class Domain:
             "plan": line.method.plan(self.gamma)._asdict(),
             "columns": line.columns(),
             "questions": self.settings.questions(),
+            "shards": self.shards,
+            "batch_rows": getattr(self.settings, "batch_rows", None),
             "interval": line.interval,
             "weights_only": line.mergeable,
             "needs_transitions": line.estimator.needs_transitions,

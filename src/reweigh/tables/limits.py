@@ -15,7 +15,7 @@ class Limit(NamedTuple):
             raise InputError(f"{source}: {count:,} {self.unit} is over the limit of {self.most:,}. {self.cure}")
 
 
-ROWS = Limit(200_000_000, "rows", "Evaluate a sample of the episodes.")
+ROWS = Limit(200_000_000, "rows", "Save it as parquet, with a column for the episode, so that it can be streamed.")
 STATE_COLUMNS = Limit(10_000, "state columns", "Reduce the state to fewer features.")
 ACTIONS = Limit(100_000, "distinct actions", "Group the actions, or declare them continuous with target_mean.")
 TARGET_CELLS = Limit(

@@ -14,7 +14,7 @@ import pyarrow as pa
 from reweigh.errors import InputError
 from reweigh.tables import files, limits
 from reweigh.tables.arrow import from_objects
-from reweigh.tables.parquet_files import PARQUET_SUFFIXES, open_folder, open_parquet
+from reweigh.tables.parquet_files import PARQUET_SUFFIXES, is_pattern, open_parquet, parquet_source
 from reweigh.tables.sheet import BLANK, Cells, Origin, Sheet, table_sheet
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -30,6 +30,9 @@ def is_table(source: object) -> bool:
 def open_sheet(source: Any, expected: Sequence[str], name: str) -> Sheet:
     """`expected` names help to find a header below a title. `name` stands for a source without a path."""
     if isinstance(source, str | os.PathLike):
+        path = files.locate(source, must_exist=False)
+        if (is_pattern(path) or os.path.isdir(path)) and (several := parquet_source(source)):  # noqa: PTH112
+            return several.sheet()
         return _open_path(files.locate(source), os.fspath(source), expected)
     if _is_instance(source, "pandas", "DataFrame"):
         return _open_frame(source, name)
@@ -65,8 +68,8 @@ def _open_path(path: Path, name: str, expected: Sequence[str]) -> Sheet:
         raise InputError(f"{name}: permission denied. Make it readable.")
     if path.is_file() and not path.stat().st_size:
         raise InputError(f"{name}: the file is empty. Export it again.")
-    if path.is_dir() or suffix in PARQUET_SUFFIXES:
-        return (open_folder if path.is_dir() else open_parquet)(path, name)
+    if suffix in PARQUET_SUFFIXES:
+        return open_parquet(path, name)
     if suffix in (".h5", ".hdf5"):
         from reweigh.tables.hdf5_files import open_hdf5
 

@@ -1,0 +1,84 @@
+"""A user's log in shards: each job scores some of its batches, and another joins their totals."""
+
+import json
+import time
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from reweigh.errors import InputError, NoEstimate
+from reweigh.logs.batches import Batches
+from reweigh.methods.details import Details
+from reweigh.methods.progress import quietly
+from reweigh.methods.recipe import Recipe
+from reweigh.methods.streaming import Scored, finished, score
+from reweigh.results import Result
+from reweigh.study import store
+from reweigh.study.estimating import BLANK, Row, questions_of, result_rows
+from reweigh.study.jobs import Job
+from reweigh.tables.parquet_files import parquet_source
+
+
+def score_shard(job: Job, recipe: Recipe, shard: int, output: Path) -> None:
+    settings, options = job.settings, dict(job.settings["arguments"])
+    source, shards = parquet_source(options["log"]), settings["shards"]
+    reading = {name: options[name] for name in ("column", "target", "among", "by")}
+    batches = Batches.of(source, settings["batch_rows"], **reading) if source and source.rows else None
+    if batches is None:
+        raise InputError(f"{options['log']}: shards need parquet, with a row for each step and no unnamed episodes.")
+    batches = replace(batches, rows=min(batches.rows, -(-batches.source.rows // shards)))
+    wanted = range(shard * batches.count // shards, (shard + 1) * batches.count // shards)
+    asked, checks = questions_of(settings), dict[str, Any]()
+
+    def keep_checks(number: int, details: Details) -> None:
+        if not number:
+            checks.update({name: vars(each) for name, each in details.checks(asked.confidence).items()})
+
+    described: dict[str, Any]
+    horizon = options["horizon"] and float(options["horizon"])
+    try:
+        scored = (
+            score(batches.read(wanted, quietly), recipe, settings["name"], asked, horizon, keep_checks)
+            if wanted
+            else Scored()
+        )
+        described = {"declined": scored.declined, "first": scored.first and scored.first.to_dict(), "checks": checks}
+    except NoEstimate as reason:
+        scored, described = Scored(), {"note": str(reason)}
+    arrays = [
+        (json.dumps([*key, name]), values) for key, each in scored.totals.items() for name, values in each.items()
+    ]
+    columns = {
+        "name": pa.array([name for name, _ in arrays], pa.string()),
+        "shape": pa.array([values.shape for _, values in arrays], pa.list_(pa.int64())),
+        "values": pa.array([values.ravel() for _, values in arrays], pa.list_(pa.float64())),
+    }
+    store.write(
+        output,
+        [pa.table(columns)],
+        lambda: job.provenance("shards", "totals") | described | {"cpu_seconds": time.process_time()},
+    )
+
+
+def _read(file: store.Stored) -> Scored:
+    first = file.metadata["first"]
+    scored, rows = Scored({}, file.metadata["declined"], first and Result.from_dict(first)), file.read()
+    for name, shape, values in zip(rows["name"].to_pylist(), rows["shape"].to_pylist(), rows["values"], strict=True):
+        target, kind, group, part = json.loads(name)
+        scored.totals.setdefault((target, kind, group), {})[part] = np.reshape(values.values.to_numpy(), shape)
+    return scored
+
+
+def joined_rows(files: list[store.Stored], settings: Row) -> list[Row]:
+    try:
+        for file in files:
+            if "note" in file.metadata:
+                raise NoEstimate(file.metadata["note"])
+        result = finished(map(_read, files), questions_of(settings))
+    except NoEstimate as reason:
+        return [BLANK | {"target": "target", "episodes": 0, "note": str(reason)}]
+    shared = {"episodes": result.episodes, "logged_return": result.logger.value if result.logger else np.nan}
+    return [BLANK | shared | row for row in result_rows(result, files[0].metadata["checks"])]

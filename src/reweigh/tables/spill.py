@@ -1,0 +1,88 @@
+"""Dealing a parquet source's rows into batches, through a temporary file."""
+
+import errno
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import IO, Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from reweigh.errors import InputError
+from reweigh.tables.arrow import to_arrow, to_numpy
+from reweigh.tables.parquet_files import ParquetSource
+
+Track = Callable[[Sequence[int], str], Iterable[int]]
+# The name of the added column that holds each row's position in the source.
+POSITION = "\0position"
+_CHUNK_CELLS = 8_000_000
+
+
+def hashed(cells: Any) -> NDArray[np.uint64]:
+    """Return a hash of each cell, which is the same on every machine."""
+    from pandas.util import hash_array
+
+    if isinstance(cells, np.ndarray):
+        return hash_array(cells)
+    if pa.types.is_integer(cells.type) and not cells.null_count:
+        return hash_array(to_numpy(cells).astype(np.int64, copy=False))
+    text = pa.chunked_array([cells] if isinstance(cells, pa.Array) else cells).combine_chunks()
+    plain = text.dictionary_decode() if pa.types.is_dictionary(text.type) else text
+    coded = plain.dictionary_encode(null_encoding="encode")
+    distinct = hash_array(np.array([str(each) for each in coded.dictionary.to_pylist()], object), categorize=False)
+    return np.asarray(distinct[coded.indices.to_numpy()])
+
+
+class Spill:
+    """Rows with the same `key` share a batch. Without one, each row goes its own way. Only the `wanted` are kept."""
+
+    def __init__(self, file: IO[bytes], wanted: range) -> None:
+        self._file, self._places = file, {batch: list[tuple[int, int]]() for batch in wanted}
+
+    def deal(self, source: ParquetSource, columns: list[str], key: str | None, count: int, track: Track) -> None:
+        size, options = (
+            max(_CHUNK_CELLS // source.width(columns), 1000),
+            pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False),
+        )
+        chunks, done = source.chunks(columns, size), 0
+        for _, chunk in zip(track(range(-(-source.rows // size)), "Grouping the episodes"), chunks, strict=False):
+            positions = np.arange(done, done := done + len(chunk))
+            batches = (hashed(positions if key is None else chunk[key]) % np.uint64(count)).astype(
+                np.min_scalar_type(count)
+            )
+            ends = np.cumsum(np.bincount(batches, minlength=count))
+            edges, wanted = np.append(0, ends), list(self._places)
+            kept = np.argsort(batches, kind="stable")[edges[wanted[0]] : edges[wanted[-1] + 1]]
+            ordered = chunk.append_column(POSITION, to_arrow(positions)).take(to_arrow(kept))
+            for batch in wanted:
+                sink = pa.BufferOutputStream()
+                with pa.ipc.new_stream(sink, ordered.schema, options=options) as writer:
+                    writer.write_table(ordered[edges[batch] - edges[wanted[0]] : edges[batch + 1] - edges[wanted[0]]])
+                self._places[batch].append((self._file.tell(), self._file.write(sink.getvalue())))
+        self._file.flush()
+
+    def read(self, batch: int) -> Any:
+        """Return a batch's rows, in the source's order."""
+
+        def piece(offset: int, size: int) -> Any:
+            self._file.seek(offset)
+            return pa.ipc.open_stream(self._file.read(size)).read_all()
+
+        return pa.concat_tables(piece(*place) for place in self._places[batch]).combine_chunks()
+
+
+@contextmanager
+def spilling(wanted: range) -> Iterator[Spill]:
+    """The file never has a name, so nothing is left of it however the process ends."""
+    try:
+        with tempfile.TemporaryFile() as file:
+            yield Spill(file, wanted)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise InputError(
+            f"There is no room in {tempfile.gettempdir()} to group the log's episodes ({error.strerror}). That takes "
+            "up to 8 bytes for each cell in use. Free some space, or set TMPDIR to a folder on a larger disk."
+        ) from None

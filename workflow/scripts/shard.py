@@ -1,0 +1,15 @@
+"""Score one shard of a user's log by one method."""
+
+from pathlib import Path
+
+from reweigh.methods.plan import Plan
+from reweigh.methods.recipe import Recipe
+from reweigh.study.jobs import Job, run
+from reweigh.study.shards import score_shard
+
+
+def shard(job: Job, output: Path) -> None:
+    score_shard(job, Recipe(Plan(**job.settings["plan"])), int(*job.arguments["shard"]), output)
+
+
+run(shard)

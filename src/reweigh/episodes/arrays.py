@@ -1,6 +1,7 @@
 """Array types, and grouping by integer codes."""
 
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,8 @@ Bools = NDArray[np.bool_]
 Rows = Ints | slice
 # The first items often show every group, which spares a pass over the rest.
 _GLANCE = 1 << 16
+# The rows from which a column's work outweighs the cost of a call.
+_TALL = 200
 
 
 class Groups(NamedTuple):
@@ -82,3 +85,13 @@ def ratio(numerator: NDArray[Any], denominator: NDArray[Any] | int, otherwise: F
     result[...] = otherwise
     np.divide(numerator, denominator, out=result, where=denominator != 0)
     return result
+
+
+def accumulated(operation: np.ufunc, matrix: Floats) -> Floats:
+    """Return the running sums or products along each row, in place."""
+    if len(matrix) < _TALL:
+        return np.asarray(operation.accumulate(matrix, axis=1, out=matrix))
+    # NumPy takes one row at a time, in which each cell waits for the one before.
+    for before, column in pairwise(matrix.T):
+        operation(before, column, out=column)
+    return matrix

@@ -6,42 +6,51 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
-from reweigh.episodes.arrays import Bools, Floats, Ints, read_only
+from reweigh.episodes.arrays import Bools, Floats, Ints, accumulated, read_only
 
 # Matrices of this many cells stay in the processor's cache.
-BLOCK_CELLS = 1 << 15
+BLOCK_CELLS = 1 << 16
 _RUN_ROWS = 1 << 19
 
 
 class Block(NamedTuple):
     """Episodes of about one length, as the rows of a matrix with `steps` columns.
 
-    `rows` says where each cell lies in the flat arrays, and `padding` marks the cells after an episode's end.
+    Each row is a window on the flat arrays from one of `starts`, and `padding` marks its cells after the episode's end.
     Where all episodes have one length, the block is a plain run of the flat arrays.
     """
 
     episodes: Ints | slice
-    rows: Ints | slice
+    starts: Ints | slice
     padding: Bools | None
     steps: int
 
+    def windows(self, by_row: Floats) -> Floats:
+        """The padding holds other episodes' cells. The result may be a view."""
+        if isinstance(self.starts, slice):
+            return by_row[self.starts].reshape(-1, self.steps)
+        # Copying whole windows is several times faster than picking each cell.
+        shape = len(by_row) - self.steps + 1, self.steps
+        return np.asarray(as_strided(by_row, shape, by_row.strides * 2)[self.starts])
+
     def take(self, by_row: Floats) -> Floats:
         """Padded with 0. The result may be a view."""
-        return self.shaped(by_row[self.rows])
+        return self.padded(self.windows(by_row), 0.0)
 
-    def shaped(self, cells: Floats) -> Floats:
-        matrix = cells.reshape(-1, self.steps)
+    def padded(self, matrix: Floats, value: float) -> Floats:
         if self.padding is not None:
-            np.copyto(matrix, 0.0, where=self.padding)
+            np.copyto(matrix, value, where=self.padding)
         return matrix
 
     def put(self, by_row: Floats, matrix: Floats) -> None:
-        if self.padding is None or isinstance(self.rows, slice):
-            by_row[self.rows] = matrix.ravel() if isinstance(self.rows, slice) else matrix
+        if isinstance(self.starts, slice):
+            by_row[self.starts] = matrix.ravel()
         else:
-            by_row[self.rows[~self.padding]] = matrix[~self.padding]
+            cells = slice(None) if self.padding is None else ~self.padding
+            by_row[(self.starts[:, None] + np.arange(self.steps))[cells]] = matrix[cells]
 
 
 class Layout:
@@ -83,12 +92,15 @@ class Layout:
         while first < len(episodes):
             steps = self.longest - int(shortness[first])
             stop = min(first + max(BLOCK_CELLS // steps, 1), int(shortness.searchsorted(self.longest - steps // 2)))
-            members, step = episodes[first:stop], np.arange(steps)
-            rows, padding = self.starts[members, None] + step, None
-            if shortness[stop - 1] > shortness[first]:
-                padding = step >= self.lengths[members, None]
-                np.copyto(rows, 0, where=padding)
-            blocks.append(Block(members, rows, padding, steps))
+            starts = self.starts[episodes[first:stop]]
+            # A window that would pass the last row begins the next block, where it needs no padding.
+            overruns = np.append(starts + steps > self.rows, True)
+            stop = first + int(overruns.argmax())
+            members = episodes[first:stop]
+            padding = (
+                np.arange(steps) >= self.lengths[members, None] if shortness[stop - 1] > shortness[first] else None
+            )
+            blocks.append(Block(members, starts[: stop - first], padding, steps))
             first = stop
         return blocks
 
@@ -122,7 +134,7 @@ class Layout:
         order = slice(None, None, -1 if backward else 1)
         result = np.empty(self.rows)
         for block in self.blocks:
-            block.put(result, block.take(by_row)[:, order].cumsum(axis=1)[:, order])
+            block.put(result, accumulated(np.add, block.take(by_row)[:, order].copy())[:, order])
         return result
 
     def fold_backward(self, by_row: Floats, carry: Floats) -> Floats:

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from reweigh.episodes.arrays import Floats, Rows, read_only
+from reweigh.episodes.layout import Block
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +37,17 @@ class Likelihoods:
             return np.asarray(self.logs_of(rows) - other.logs_of(rows))
         with np.errstate(divide="ignore", over="ignore"):
             return np.asarray(np.log(self.values[rows] / other.values[rows]))
+
+    def block_logs(self, block: Block) -> Floats:
+        with np.errstate(divide="ignore"):
+            return np.log(block.windows(self.values)) if self.plain else block.windows(self.values)
+
+    def block_ratios(self, other: "Likelihoods", block: Block) -> Floats:
+        """Return self / other in a new matrix, padded with 1."""
+        if self.plain and other.plain:
+            return block.padded(block.windows(self.values) / block.windows(other.values), 1.0)
+        logs = block.padded(self.block_logs(block) - other.block_logs(block), 0.0)
+        return np.exp(logs, out=logs)
 
     def take(self, rows: Rows) -> "Likelihoods":
         return Likelihoods(self.values[rows], self.plain)

@@ -197,11 +197,11 @@ class Log:
         """Return these rows as episodes of these lengths, each a part of one of `episodes`."""
         by_episode = {name: values[episodes] for name in _BY_EPISODE if (values := getattr(self, name)) is not None}
         source: Any = self.source_rows
-        if isinstance(source, range) and not isinstance(rows, slice):
-            source = np.arange(source.start, source.stop)
+        if source is not None:
+            source = source.start + rows if isinstance(source, range) and not isinstance(rows, slice) else source[rows]
         return replace(
             self,
-            source_rows=None if source is None else source[rows],
+            source_rows=source,
             groups=self.groups and self.groups.take(episodes),
             layout=Layout(lengths),
             state=tuple(column.take(rows) for column in self.state),

@@ -1,20 +1,23 @@
-"""Importance weights, in log space.
+"""Importance weights, with their scale kept apart as a logarithm.
 
 W_t = ρ_0 ⋯ ρ_t with ρ_t = π(a_t|s_t) / b(a_t|s_t). An episode that has ended keeps its last weight.
 """
 
+from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from reweigh.episodes.arrays import Floats, Groups, Ints, Rows, ratio
+from reweigh.episodes.arrays import Floats, Groups, Ints, Rows, accumulated, ratio
 from reweigh.episodes.layout import Block, Layout
 from reweigh.episodes.likelihoods import Likelihoods
 
 # A plain ratio is taken to be at most e to this power, which keeps products and squares finite.
 LARGEST_LOG_RATIO = 30.0
 _LOWEST = float(np.finfo(float).min)
+# Weights within this factor of 1 can be squared and summed as they are.
+_ORDINARY = 1e100
 # Standard errors by which the mean weight may fall short of 1 by chance.
 _CHANCE = 3
 
@@ -50,6 +53,17 @@ class StepTotals(NamedTuple):
     @property
     def ess(self) -> Floats:
         return ratio(self.weight**2, self.squared)
+
+    def add(self, other: "StepTotals") -> None:
+        """Add the totals of other episodes, which may have fewer steps, in place."""
+        own = StepTotals(*(column[: len(other.scale)] for column in self))
+        scale = np.maximum(own.scale, other.scale)
+        ours, theirs = np.exp(own.scale - scale), np.exp(other.scale - scale)
+        own.scale[:] = scale
+        own.weight[:] = own.weight * ours + other.weight * theirs
+        own.squared[:] = own.squared * ours**2 + other.squared * theirs**2
+        own.weighted[:] = own.weighted * ours + other.weighted * theirs
+        own.size[:] += other.size
 
     def mean_weight(self, episodes: float) -> Floats:
         return np.asarray(np.exp(np.minimum(self.scale, 600)) * self.weight / episodes)
@@ -119,13 +133,10 @@ class Weights:
 
     @cached_property
     def log_final_unclipped(self) -> Floats:
-        target, behavior = self.layout.total_of(self.target.logs_of), self.layout.total_of(self.behavior.logs_of)
-        if self.observation is not None:
-            target = target + self.layout.total(Likelihoods(self.observation, plain=True).logs)
         # A model need not explain episodes that it was not given.
-        return target - (
-            behavior if self._given_frequencies is None else np.where(self.frequencies > 0, behavior, np.inf)
-        )
+        with np.errstate(invalid="ignore"):
+            logs = self.layout.total_of(self.log_ratio)
+        return logs if self._given_frequencies is None else np.where(self.frequencies > 0, logs, -np.inf)
 
     @cached_property
     def log_final(self) -> Floats:
@@ -152,21 +163,23 @@ class Weights:
         """
         if self._totals is not None and (terms is None or terms is self._totals_of):
             return self._totals
-        totals = self._ended_totals()
+        totals = StepTotals(np.full(self.layout.longest, _LOWEST), *np.zeros((4, self.layout.longest)))
+        log_final = np.full(self.layout.episodes, -np.inf)
         for block in self.blocks:
-            scale, weight, squared, weighted, size = (column[: block.steps] for column in totals)
-            frequencies, scaled = self.frequencies[block.episodes], self.clipped(self.block_logs(block))
-            largest = np.maximum(scale, scaled.max(axis=0))
-            shrink = np.exp(scale - largest)
-            scale[:] = largest
-            scaled -= scale
-            np.exp(scaled, out=scaled)
-            weight[:] = weight * shrink + frequencies @ scaled
-            matrix = scaled * 0 if terms is None else block.take(terms)
+            (scale, scaled, log_final[block.episodes]) = self.block_weights(block)
+            frequencies = self.frequencies[block.episodes]
+            nothing: Floats = np.zeros(block.steps)
+            weight, squared, weighted, size = frequencies @ scaled, nothing, nothing, nothing
             if not self._merged:
-                squared[:] = squared * shrink**2 + self._squares[block.episodes] @ (scaled * scaled)
-                size += frequencies @ np.abs(matrix)
-            weighted[:] = weighted * shrink + frequencies @ np.multiply(scaled, matrix, out=scaled)
+                squared = self._squares[block.episodes] @ (scaled * scaled)
+            if terms is not None:
+                matrix = block.take(terms)
+                weighted = frequencies @ np.multiply(scaled, matrix, out=scaled)
+                size = nothing if self._merged else frequencies @ np.abs(matrix, out=scaled)
+            totals.add(StepTotals(scale, weight, squared, weighted, size))
+        vars(self).setdefault("log_final", log_final)
+        if not self.layout.rectangular:
+            totals.add(self._ended_totals())
         self._totals, self._totals_of = totals, terms
         return totals
 
@@ -188,8 +201,28 @@ class Weights:
 
     def block_logs(self, block: Block) -> Floats:
         """Return a block's unclipped log W_t, with a row for each episode."""
-        logs = block.shaped(self.log_ratio(block.rows))
-        return logs if block.steps == 1 else logs.cumsum(axis=1, out=logs)
+        with np.errstate(invalid="ignore"):
+            logs = self.target.block_logs(block) - self.behavior.block_logs(block)
+            if self.observation is not None:
+                logs += Likelihoods(self.observation, plain=True).block_logs(block)
+        return accumulated(np.add, block.padded(logs, 0.0))
+
+    def block_weights(self, block: Block) -> tuple[Floats, Floats, Floats]:
+        """Return a log scale for each step, a block's W_t divided by that scale, and each episode's log W_last."""
+        with suppress(FloatingPointError), np.errstate(all="ignore", over="raise", under="raise"):
+            # Products are faster than sums of logarithms, for as long as they stay in the range of numbers.
+            weights = self.target.block_ratios(self.behavior, block)
+            if self.observation is not None:
+                weights *= block.padded(block.windows(self.observation), 1.0)
+            accumulated(np.multiply, weights)
+            if self.clip is not None:
+                np.minimum(weights, self.clip, out=weights)
+            sums = np.ones(len(weights)) @ weights
+            if (np.abs(np.log(sums[sums != 0])) < np.log(_ORDINARY)).all():
+                return np.where(sums > 0, 0.0, _LOWEST), weights, np.log(weights[:, -1])
+        logs = self.clipped(self.block_logs(block))
+        scale = np.maximum(logs.max(axis=0), _LOWEST)
+        return scale, np.exp(logs - scale), logs[:, -1]
 
     def clipped(self, logs: Floats) -> Floats:
         """Cap these log weights, in place."""
@@ -198,8 +231,6 @@ class Weights:
     def _ended_totals(self) -> StepTotals:
         """The totals over the episodes whose block ended before each step."""
         steps = self.layout.longest
-        if self.layout.rectangular:
-            return StepTotals(np.full(steps, _LOWEST), *np.zeros((4, steps)))
         by_end = Groups(self._ends, steps + 1)
         largest = np.full(steps + 1, _LOWEST)
         np.maximum.at(largest, by_end.codes, self.log_final)

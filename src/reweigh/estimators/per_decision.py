@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from reweigh.episodes.arrays import Floats
+from reweigh.episodes.arrays import Floats, accumulated
 from reweigh.episodes.layout import Block
 from reweigh.episodes.weights import Overlap, Weights
 from reweigh.estimators.base import Estimate, Sample, centred, normaliser
@@ -26,30 +26,30 @@ def average_of_steps(weights: Weights, terms: Floats, gamma: float, *, normalise
     factor = normaliser(weights, totals, normalise=normalise) * gamma ** np.arange(len(totals.scale))
     centre = totals.weighted / totals.weight if normalise else np.zeros(len(factor))
 
-    def gradients() -> Iterator[tuple[Block, Floats]]:
-        """Yield the derivative by each cell's log W_t."""
+    def gradients() -> Iterator[tuple[Block, Floats, Floats, Floats]]:
+        """Yield the derivative by each cell's log W_t: a matrix, its factor at each step, and less for the last."""
         after_end = weights.after_end(centre * factor, totals.scale)
         for block in weights.blocks:
-            gradient = weights.clipped(weights.block_logs(block))
-            gradient -= totals.scale[: block.steps]
-            np.exp(gradient, out=gradient)
-            gradient *= block.take(terms) - centre[: block.steps]
-            gradient *= factor[: block.steps]
-            gradient[:, -1] -= after_end[block.episodes]
-            yield block, np.multiply(gradient, weights.frequencies[block.episodes, None], out=gradient)
+            scale, gradient, _ = weights.block_weights(block)
+            gradient *= block.take(terms) - centre[: block.steps] if normalise else block.take(terms)
+            own = factor[: block.steps] * np.exp(scale - totals.scale[: block.steps])
+            yield block, gradient, own, after_end[block.episodes]
 
     def influence() -> Floats:
         result = np.zeros(layout.episodes)
-        for block, gradient in gradients():
-            result[block.episodes] = gradient @ np.ones(block.steps)
-        return centred(weights, result)
+        for block, gradient, by_step, after_end in gradients():
+            result[block.episodes] = gradient @ by_step - after_end
+        return centred(weights, result * weights.frequencies)
 
     def sensitivity() -> Floats:
         result = np.zeros(layout.rows)
-        for block, gradient in gradients():
+        for block, gradient, by_step, after_end in gradients():
+            gradient *= by_step
+            gradient[:, -1] -= after_end
+            gradient *= weights.frequencies[block.episodes, None]
             if weights.clip is not None:
                 gradient *= weights.below_clip(weights.block_logs(block))
-            block.put(result, gradient[:, ::-1].cumsum(axis=1)[:, ::-1])
+            block.put(result, accumulated(np.add, gradient[:, ::-1])[:, ::-1])
         return result
 
     def overlap(any_weights: Weights) -> Overlap:

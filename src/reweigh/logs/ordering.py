@@ -16,7 +16,7 @@ from reweigh.tables.numerals import matches
 from reweigh.tables.sheet import Field
 
 # Rows whose temporary arrays stay in the processor's cache.
-_BLOCK = 2**15
+_BLOCK = 2**16
 
 
 class Order(NamedTuple):

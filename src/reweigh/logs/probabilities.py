@@ -14,7 +14,7 @@ from reweigh.tables.sheet import Field
 NOISE = 1e-6
 # A total may always be this far from 1, as after rounding to three significant digits, and never this far.
 _LEAST_SLACK, _MOST_SLACK = 0.002, 0.05
-_BLOCK = 2**15
+_BLOCK = 2**16
 
 
 def logged_likelihoods(fields: Mapping[str, Field], policy: str, *, discrete: bool) -> Likelihoods | None:

@@ -1,63 +1,91 @@
-"""Multinomial logistic regression, fitted by scikit-learn."""
+"""Multinomial logistic regression."""
 
+from collections.abc import Iterator
 from typing import Self
 
 import numpy as np
-from scipy.sparse.linalg import LinearOperator, cg
-from scipy.special import softmax
-from sklearn.linear_model import LogisticRegression
 
-from reweigh.behavior.base import Matrix, encoder_matrix, restore_encoder
-from reweigh.behavior.classifiers import Classifier
-from reweigh.episodes.arrays import Floats, Ints
+from reweigh.behavior.base import Claims, Matrix, encoder_matrix, restore_encoder, top_claims
+from reweigh.episodes.arrays import Floats, Groups, Ints
 from reweigh.episodes.log import Log
+from reweigh.learners.features import Encoder
+from reweigh.learners.folds import training_rows
+from reweigh.learners.network import log_softmax
+from reweigh.learners.softmax import Examples, distinct_rows, softmax_regression
+
+# The weights gain from a fit only as far as its score equations hold, so it ends within this many standard errors.
+_PRECISION, _PASSES = 1e-4, 200
 
 
-class Logistic(Classifier):
+class Logistic:
     """The default penalty is just enough for the fit to exist on separable data."""
 
     def __init__(self, history: int = 0, degree: int = 1, penalty: float = 0.01) -> None:
-        super().__init__(LogisticRegression(C=1 / penalty, tol=1e-5, max_iter=200), history, degree)
+        self.history = history
+        self.degree = degree
         self.penalty = penalty
 
     def fit(self, log: Log) -> Self:
-        super().fit(log)
-        self.coefficients: Floats = np.zeros((self.encoder.width + 1, len(log.action_labels)))
+        self.encoder = Encoder.of(log, self.history, self.degree)
+        rows, actions = self._fitted_rows(log), Groups(log.action_values, len(log.action_labels))
+        seen, codes = np.unique(actions.codes[rows], return_inverse=True)
+        x = self.encoder.matrix(log, rows, intercept=True)
+        examples = Examples.of(x, codes, log.row_weights()[rows], len(seen))
+        penalty = np.append(np.full(self.encoder.width, self.penalty), 0)
+        found = softmax_regression(lambda: [examples], penalty, None, _PRECISION, _PASSES)
+        # An action that the sample of rows missed is given its share of all rows.
+        shares = actions.total() / log.layout.rows
+        self.coefficients: Floats = np.zeros((self.encoder.width + 1, actions.size))
         with np.errstate(divide="ignore"):
-            self.coefficients[-1] = np.log(super().probabilities(np.zeros((1, self.encoder.width)))[0])
-        if hasattr(self.fitted, "coef_"):
-            # With two classes, scikit-learn keeps the second's coefficients alone.
-            self.coefficients[:-1, self.fitted.classes_[-len(self.fitted.coef_) :]] = self.fitted.coef_.T
+            self.coefficients[-1] = np.log(shares)
+        self.coefficients[:-1, seen] = found[:-1]
+        self.coefficients[-1, seen] = log_softmax(found[-1:])[0] + np.log(shares[seen].sum())
         return self
 
-    def probabilities(self, features: Floats) -> Floats:
-        return np.asarray(softmax(features @ self.coefficients[:-1] + self.coefficients[-1], axis=1))
+    def _fitted_rows(self, log: Log) -> Ints:
+        return training_rows(log, self.encoder.width + 4 * len(log.action_labels))
+
+    def _logs(self, x: Floats) -> Floats:
+        # An action that was never logged has an intercept of minus infinity.
+        return log_softmax(x[:, :-1] @ self.coefficients[:-1] + self.coefficients[-1])
+
+    def _chunks(self, log: Log) -> Iterator[tuple[slice, Floats]]:
+        return self.encoder.chunks(log, intercept=True, outputs=len(log.action_labels))
+
+    def claims(self, log: Log) -> Claims:
+        return top_claims(np.exp(self._logs(self.encoder.matrix(log, intercept=True))), log)
+
+    def logprob(self, log: Log) -> Floats:
+        result = np.empty(log.layout.rows)
+        for rows, x in self._chunks(log):
+            distinct, equal = distinct_rows(x)
+            result[rows] = self._logs(distinct)[equal.codes, log.action_values[rows]]
+        return result
 
     def influence(self, log: Log, gradient: Floats) -> Floats:
         """The gradient's projection on the scores x (1[a] − b), by conjugate gradients."""
-
-        def surprise(x: Floats, rows: Ints | slice) -> Floats:
-            result = -self.probabilities(x[:, :-1])
-            result[np.arange(len(x)), log.action_values[rows]] += 1
-            return result
+        from scipy.sparse.linalg import LinearOperator, cg
 
         pull = np.zeros(self.coefficients.shape)
-        for rows, x in self.encoder.chunks(log, intercept=True, outputs=len(log.action_labels)):
-            pull += x.T @ (gradient[rows, None] * surprise(x, rows))
-        fitted = self.fitted_rows(log)
-        x = self.encoder.matrix(log, fitted, intercept=True)
-        probs, weight = self.probabilities(x[:, :-1]), log.row_weights()[fitted, None]
+        for rows, x in self._chunks(log):
+            part = Examples.of(x, log.action_values[rows], gradient[rows], len(log.action_labels))
+            pull += part.sums - (part.x * part.weight) @ np.exp(self._logs(part.x.T))
+        fitted = self._fitted_rows(log)
+        x, equal = distinct_rows(self.encoder.matrix(log, fitted, intercept=True))
+        probs, weight = np.exp(self._logs(x)), log.row_weights()[fitted]
+        mass = equal.total(weight)[:, None] * probs
 
         def curvature(flat: Floats) -> Floats:
-            moved = weight * probs * (x @ flat.reshape(pull.shape))
+            moved = mass * (x @ flat.reshape(pull.shape))
             return np.asarray((x.T @ (moved - probs * moved.sum(axis=1, keepdims=True))).ravel() + self.penalty * flat)
 
-        diagonal = ((x * x).T @ (weight * probs * (1 - probs))).ravel() + self.penalty
+        diagonal = ((x * x).T @ (mass * (1 - probs))).ravel() + self.penalty
         shape = (pull.size, pull.size)
         scaling = LinearOperator(shape, lambda flat: flat / diagonal, dtype=float)
         solution, _ = cg(LinearOperator(shape, curvature, dtype=float), pull.ravel(), rtol=1e-3, maxiter=50, M=scaling)
-        by_row = np.zeros(log.layout.rows)
-        by_row[fitted] = np.einsum("ij,ij->i", x @ solution.reshape(pull.shape), weight * surprise(x, fitted))
+        moves, by_row = x @ solution.reshape(pull.shape), np.zeros(log.layout.rows)
+        typical = np.einsum("ij,ij->i", moves, probs)
+        by_row[fitted] = weight * (moves[equal.codes, log.action_values[fitted]] - typical[equal.codes])
         return log.layout.total(by_row)
 
     def parameters(self, log: Log) -> dict[str, Matrix]:

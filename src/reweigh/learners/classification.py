@@ -1,6 +1,5 @@
 """A cross-fitted stack of classifiers: logistic regression, shrunken tables and boosted trees."""
 
-import warnings
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -12,6 +11,7 @@ from reweigh.learners.folds import FOLDS, Folds
 from reweigh.learners.inputs import Inputs, quantities
 from reweigh.learners.network import log_softmax
 from reweigh.learners.sharing import shared
+from reweigh.learners.softmax import Examples, softmax_regression
 from reweigh.learners.stacking import MARGIN, likelihood_weights
 
 # The rows that a table's cell may borrow from the prediction before it.
@@ -19,6 +19,8 @@ _STRENGTHS = (0.5, 2.0, 8.0, 32.0, 128.0)
 # Logistic regression is tried up to this many coefficients, and trees up to this many classes.
 _MOST_COEFFICIENTS, _MOST_TREE_CLASSES = 3000, 32
 _MOST_LOGISTIC_CELLS = 3e6
+# Its search ends within this many standard errors of the optimum, or after so many passes over the rows.
+_PRECISION, _PASSES = 0.05, 60
 _SHARPENINGS = (1.0, 1.25, 1.6)
 # One logistic regression sees only this many inputs, in case few of many matter.
 _FEW = 12
@@ -77,14 +79,9 @@ def _logistic(
     inputs: Inputs, few: Inputs, classes: Groups, folds: Folds, rival: Floats
 ) -> Callable[[Ints], Floats] | None:
     """Return a function that gives rows' held-out logits, or None if the first fold shows no gain over the rival."""
-    from sklearn.linear_model import LogisticRegression
-
     inputs = inputs if len(inputs.numbers) * classes.size <= _MOST_COEFFICIENTS else few
     if not inputs.numbers or len(inputs.numbers) * classes.size > _MOST_COEFFICIENTS or classes.size < 2:
         return None
-
-    # The gradient is a mean over rows, so it is small from the start where one class has nearly all of them.
-    tolerance = 1e-3 * min(2 * (1 - classes.total().max() / inputs.rows), 1)
 
     def design(model: _Logistic, rows: Ints) -> Floats:
         x = model.inputs.take(rows).matrix()
@@ -96,12 +93,10 @@ def _logistic(
         # One row of each class at the centre keeps every class possible.
         x = np.pad(design(model, rows), ((0, classes.size), (0, 0)))
         y = np.append(classes.codes[rows], np.arange(classes.size))
-        with warnings.catch_warnings(action="ignore"):
-            fitted = LogisticRegression(C=1 / model.penalty, tol=tolerance, max_iter=60).fit(
-                x, y, np.append(folds.weight[rows], np.ones(classes.size))
-            )
-        found = np.vstack([fitted.coef_.T, fitted.intercept_])
-        return np.hstack([0 * found, found]) if classes.size == 2 else found
+        weight = np.append(folds.weight[rows], np.ones(classes.size))
+        examples = Examples.of(np.pad(x, ((0, 0), (0, 1)), constant_values=1), y, weight, classes.size)
+        penalty = np.append(np.full(x.shape[1], model.penalty), 0)
+        return softmax_regression(lambda: [examples], penalty, None, _PRECISION, _PASSES)
 
     def logits(model: _Logistic, rows: Ints, coefficients: Floats) -> Floats:
         return np.asarray(design(model, rows) @ coefficients[:-1] + coefficients[-1])

@@ -20,7 +20,7 @@ class FoldRidge:
     """Column k of the coefficients is fitted on the rows outside fold k, with the penalty that predicts folds best."""
 
     def __init__(self, x: Floats, fold: Ints, count: int, penalties: Sequence[float], weight: Floats) -> None:
-        from scipy.linalg import cho_factor
+        from scipy.linalg.lapack import dpotrf
 
         self._x, self._weight, self._training = x, weight[:, None], fold[:, None] != np.arange(count)
         scaled = x if (weight == 1).all() else x * np.sqrt(self._weight)
@@ -28,21 +28,24 @@ class FoldRidge:
         whole = np.sum(self._grams, axis=0)
         # The floor keeps the factorisation possible when some features are huge.
         floor = 1e-10 * np.diag(whole)
+        # LAPACK is called directly, since SciPy's checks cost more than a small factorisation.
         self._factors = [
-            [cho_factor(whole - gram + np.diag(floor + penalty), check_finite=False) for gram in self._grams]
-            for penalty in penalties
+            [dpotrf((whole - gram + ridge).T, clean=False, overwrite_a=True) for gram in self._grams]
+            for ridge in (np.diag(floor + penalty) for penalty in penalties)
         ]
+        if any(failed for factors in self._factors for _, failed in factors):
+            raise np.linalg.LinAlgError("A ridge regression's matrix is not positive definite.")
 
     def coefficients(self, targets: Floats) -> Floats:
         """`targets` has one column, or one for each fold."""
-        from scipy.linalg import cho_solve
+        from scipy.linalg.lapack import dpotrs
 
         targets = targets * self._weight
-        moments, own = np.hsplit(self._x.T @ np.hstack([targets * self._training, targets * ~self._training]), 2)
+        moments, own = np.hsplit((np.hstack([targets * self._training, targets * ~self._training]).T @ self._x).T, 2)
 
         def solved(factors: list[Any]) -> Floats:
             pairs = zip(factors, moments.T, strict=True)
-            return np.column_stack([cho_solve(*both, check_finite=False) for both in pairs])
+            return np.array([dpotrs(factor, moment)[0] for (factor, _), moment in pairs]).T
 
         def held_out_error(coefficients: Floats) -> float:
             fits = zip(coefficients.T, self._grams, own.T, strict=True)

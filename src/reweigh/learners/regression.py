@@ -20,7 +20,7 @@ _MOST_INDICATORS = 32
 _BACKFITS = 3
 # A table is kept if its groups differ by this many standard errors more than noise explains.
 _EVIDENCE = 3.0
-_CHUNK = 1 << 15
+_CHUNK = 1 << 12
 
 
 class Actions(NamedTuple):
@@ -35,18 +35,19 @@ class Actions(NamedTuple):
 
 
 def _design(states: Inputs, actions: Actions, *, curved: bool) -> Floats:
-    x, a = states.matrix(), Inputs(states.rows, actions.numbers).matrix()
+    """Each feature is built as one run of memory."""
+    x, a = states.matrix().T, Inputs(states.rows, actions.numbers).matrix().T
     if actions.label is not None and actions.label.size <= _MOST_INDICATORS:
-        a = np.hstack([a, np.eye(actions.label.size, dtype=np.float32)[actions.label.codes]])
-    parts = [np.full((states.rows, 1), 100, np.float32), x, 3 * a]
+        a = np.vstack([a, np.arange(actions.label.size)[:, None] == actions.label.codes])
+    parts = [np.full((1, states.rows), 100, np.float32), x, 3 * a]
     if curved:
-        smooth = np.hstack([x, a[:, : len(actions.numbers)]])
-        first, second = np.triu_indices(smooth.shape[1])
+        smooth = np.vstack([x, a[: len(actions.numbers)]])
+        first, second = np.triu_indices(len(smooth))
         chosen = slice(None) if len(first) <= _MOST_PRODUCTS / 3 else first == second
-        parts += [smooth[:, first[chosen]] * smooth[:, second[chosen]] / 2] * (smooth.shape[1] <= _MOST_PRODUCTS)
-        if x.shape[1] * a.shape[1] <= _MOST_PRODUCTS:
-            parts.append((x[:, :, None] * a[:, None, :]).reshape(states.rows, -1))
-    return np.hstack(parts)
+        parts += [smooth[first[chosen]] * smooth[second[chosen]] / 2] * (len(smooth) <= _MOST_PRODUCTS)
+        if len(x) * len(a) <= _MOST_PRODUCTS:
+            parts.append((x[:, None] * a).reshape(-1, states.rows))
+    return np.vstack(parts, dtype=float).T
 
 
 def _tables(states: Inputs, actions: Actions, most: int) -> list[Groups]:
@@ -73,50 +74,47 @@ def _shrinkage(groups: Groups, residuals: Floats, weight: Floats) -> float | Non
 
 
 class _Mixed:
-    """Ridge regression with random effects of labels, by backfitting. Each array has a column for each fold's model."""
+    """Ridge regression with random effects of labels, by backfitting. Each array has a row for each fold's model."""
 
     def __init__(self, states: Inputs, actions: Actions, y: Floats, folds: Folds, *, curved: bool) -> None:
         self.curved, self._most_cells, rows = curved, 8 * len(y), folds.training
-        x = _design(states.take(rows), actions.take(rows), curved=curved).astype(float)
+        x = _design(states.take(rows), actions.take(rows), curved=curved)
         ridge = FoldRidge(x, folds.fold[rows], FOLDS, _PENALTIES, folds.weight[rows])
         self.coefficients, self.effects = ridge.coefficients(y[rows, None]), dict[int, Floats]()
         tables = dict(enumerate(_tables(states, actions, self._most_cells)))
         if not tables:
             return
-        outside, added = (folds.fold[:, None] != np.arange(FOLDS)) * folds.weight[:, None], np.zeros((len(y), FOLDS))
-        whole = x[np.argsort(rows)] if len(rows) == len(y) else None
-        for _ in range(1 if whole is None else _BACKFITS):
-            residuals = y[:, None] - added
-            residuals -= self._linear(states, actions) if whole is None else whole @ self.coefficients
-            left = residuals.mean(axis=1)
+        outside, added = (folds.fold != np.arange(FOLDS)[:, None]) * folds.weight, np.zeros((FOLDS, len(y)))
+        for _ in range(_BACKFITS if len(rows) == len(y) else 1):
+            residuals = y - added
+            residuals -= self._linear(states, actions)
+            left = residuals.mean(axis=0)
             for index, groups in tables.items():
-                old = self.effects.get(index, np.zeros((groups.size, FOLDS)))
-                strength = _shrinkage(groups, left + old.mean(axis=1)[groups.codes], folds.weight)
+                old = self.effects.get(index, np.zeros((FOLDS, groups.size)))
+                strength = _shrinkage(groups, left + old.mean(axis=0)[groups.codes], folds.weight)
                 if strength is not None:
-                    partial = (residuals + old[groups.codes]) * outside
-                    sums = (
-                        ratio(groups.total(part), groups.total(used) + strength)
-                        for part, used in zip(partial.T, outside.T, strict=True)
-                    )
-                    self.effects[index] = np.column_stack(list(sums))
-                    change = (self.effects[index] - old)[groups.codes]
-                    residuals, added = residuals - change, added + change
-                    left = residuals.mean(axis=1)
+                    counts = np.array([groups.total(used) for used in outside])
+                    sums = np.array([groups.total(part) for part in residuals * outside]) + counts * old
+                    self.effects[index] = ratio(sums, counts + strength)
+                    change = (self.effects[index] - old).take(groups.codes, axis=1)
+                    residuals -= change
+                    added += change
+                    left = residuals.mean(axis=0)
             tables = {index: tables[index] for index in self.effects}
             if not self.effects:
                 return
-            self.coefficients = ridge.coefficients((y[:, None] - added)[rows])
+            self.coefficients = ridge.coefficients((y[rows] - added[:, rows]).T)
 
     def _linear(self, states: Inputs, actions: Actions) -> Floats:
         chunks = (slice(start, start + _CHUNK) for start in range(0, states.rows, _CHUNK))
-        return np.vstack(
-            [_design(states.take(at), actions.take(at), curved=self.curved) @ self.coefficients for at in chunks]
+        return np.hstack(
+            [self.coefficients.T @ _design(states.take(at), actions.take(at), curved=self.curved).T for at in chunks]
         )
 
     def predict(self, states: Inputs, actions: Actions, fold: Ints) -> Floats:
-        result = self._linear(states, actions)[np.arange(states.rows), fold]
+        result = self._linear(states, actions)[fold, np.arange(states.rows)]
         tables = _tables(states, actions, self._most_cells) if self.effects else []
-        return np.asarray(result + sum(effect[tables[index].codes, fold] for index, effect in self.effects.items()))
+        return np.asarray(result + sum(effect[fold, tables[index].codes] for index, effect in self.effects.items()))
 
 
 class Regression:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from reweigh.episodes.arrays import Floats, Ints
 from reweigh.errors import InputError, suggestion
+from reweigh.learners import softmax
 from reweigh.learners.network import (
     Adam,
     FittedNetwork,
@@ -133,7 +134,7 @@ class Objective:
             self._by_spread[:] = LOG_STD_SCALE * (1.0 - np.einsum("ij,ij->j", z, z) / rows)
             by_output = z / (std * rows)
         else:
-            by_output = _cross_entropy(activations[-1], targets)[1] / rows
+            by_output = _surprise(activations[-1], targets) / rows
         backward(self._layers, activations, by_output, self._by_layer)
         self._gradient += self._decay * self.parameters
         return self._gradient
@@ -191,13 +192,11 @@ def _loss(network: FittedNetwork, examples: Examples | None) -> float:
     return -float(replace(network, layers=single).logprob(*examples).mean())
 
 
-def _cross_entropy(logits: Floats, codes: Ints) -> tuple[float, Floats]:
-    """The summed negative log-likelihood, and its gradient with respect to the logits."""
-    logprobs = log_softmax(logits)
-    chosen = np.arange(len(codes)), codes
-    gradient = np.exp(logprobs)
-    gradient[chosen] -= 1.0
-    return -float(logprobs[chosen].sum()), gradient
+def _surprise(logits: Floats, codes: Ints) -> Floats:
+    """The gradient of the summed negative log-likelihood with respect to the logits."""
+    gradient = np.exp(log_softmax(logits))
+    gradient[np.arange(len(codes)), codes] -= 1.0
+    return gradient
 
 
 def _in_action_units(network: FittedNetwork, centre: Floats | float, scale: Floats | float) -> FittedNetwork:
@@ -213,16 +212,19 @@ def _solve_output_layer(
     rows, start = len(features), network.layers[-1].stacked()
     penalty = np.diag([restraint.decay] * (len(start) - 1) + [0.0])
 
-    def compute() -> Iterator[Examples]:
+    def hidden() -> Iterator[Examples]:
         for block in blocks(rows):
-            hidden = network.hidden(features[block])
-            yield np.column_stack([hidden, np.ones(len(hidden))]), targets[block]
+            yield np.pad(network.hidden(features[block]), ((0, 0), (0, 1)), constant_values=1), targets[block]
 
-    cache = list(compute()) if rows * len(start) <= SOLVER_CACHE else None
+    def parts() -> Iterator[softmax.Examples]:
+        return (softmax.Examples.of(x, codes, np.ones(len(x)), start.shape[1]) for x, codes in hidden())
+
     if network.std is None:
-        solution, std = _logistic_regression(lambda: iter(cache or compute()), rows, penalty, start), None
+        cache, passes = list(parts()) if rows * len(start) <= SOLVER_CACHE else None, SOLVER_ROWS // rows
+        settings = rows * penalty.diagonal(), start, 1e-6, int(np.clip(passes, 8, 100))
+        solution, std = softmax.softmax_regression(lambda: cache or parts(), *settings), None
     else:
-        solution, std = _least_squares(iter(cache or compute()), rows, penalty, network.std, restraint.smallest_std)
+        solution, std = _least_squares(hidden(), rows, penalty, network.std, restraint.smallest_std)
     return FittedNetwork((*network.layers[:-1], Layer.from_stacked(solution)), std)
 
 
@@ -242,30 +244,6 @@ def _least_squares(
         residual = squares - (solution * (2 * products - gram @ solution)).sum(axis=0)
         std = np.sqrt(np.maximum(residual, smallest_std**2))
     return solution, std
-
-
-def _logistic_regression(data: Callable[[], Iterator[Examples]], rows: int, penalty: Floats, start: Floats) -> Floats:
-    # L-BFGS needs far fewer passes in coordinates where the inputs are uncorrelated.
-    classes = start.shape[1]
-    basis = _inverse_root(sum(inputs.T @ inputs for inputs, _ in data()) / (rows * classes) + penalty)
-
-    def loss_and_gradient(move: Floats) -> tuple[float, Floats]:
-        matrix = start + basis @ move.reshape(-1, classes)
-        gradient = penalty @ matrix
-        loss = 0.5 * float((matrix * gradient).sum())
-        for inputs, codes in data():
-            block_loss, by_logit = _cross_entropy(inputs @ matrix, codes)
-            loss += block_loss / rows
-            gradient += inputs.T @ by_logit / rows
-        return loss, (basis.T @ gradient).ravel()
-
-    # Estimating from a stored network needs no solver, and would wait longer for this import than it works.
-    from scipy.optimize import minimize
-
-    options = {"maxfun": int(np.clip(SOLVER_ROWS // rows, 8, 100)), "ftol": 1e-14, "gtol": 1e-8}
-    origin = np.zeros(basis.shape[1] * classes)
-    move = minimize(loss_and_gradient, origin, jac=True, method="L-BFGS-B", options=options).x
-    return np.asarray(start + basis @ move.reshape(-1, classes))
 
 
 def _inverse_root(matrix: Floats) -> Floats:

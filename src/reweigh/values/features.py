@@ -27,9 +27,10 @@ class _CrossFit:
         self._ridge = FoldRidge(self._x, fold, FOLDS, PENALTIES, problem.log.row_weights(outcomes=True))
         self.offset = float(problem.log.returns_ahead(problem.gamma).mean())
         fit_q(problem, self)
-        self.td_errors = problem.td_errors(*self.predict(self._x, fold))
+        both, rows = self.training_values(), np.arange(len(fold))
+        self.td_errors = problem.td_errors(*(each[rows, fold] for each in both))
         # Noise in the fit raises held-out errors by as much as it lowers those of the rows that it was fitted on.
-        seen = problem.td_errors(*self.predict(self._x, (fold + 1) % FOLDS))
+        seen = problem.td_errors(*(each[rows, (fold + 1) % FOLDS] for each in both))
         self.noise_share = float(np.clip(1 - ratio(seen @ seen, self.td_errors @ self.td_errors, 1.0), 0, 1) / 2)
         del self._x, self._ridge
 
@@ -40,8 +41,10 @@ class _CrossFit:
         return self._all_folds(self._x)
 
     def _all_folds(self, x: Floats) -> tuple[Floats, Floats]:
-        v = x[:, : self.value_width] @ self.coefficients[: self.value_width] + self.offset
-        return v + x[:, self.value_width :] @ self.coefficients[self.value_width :], v
+        # One pass over the features gives both.
+        of_value = self.coefficients * (np.arange(len(self.coefficients)) < self.value_width)[:, None]
+        q, v = np.vsplit(np.hstack([self.coefficients, of_value]).T @ x.T + self.offset, 2)
+        return q.T, v.T
 
     def predict(self, x: Floats, fold: Ints) -> tuple[Floats, Floats]:
         q, v = self._all_folds(x)

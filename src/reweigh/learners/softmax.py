@@ -1,0 +1,78 @@
+"""Multinomial logistic regression. Equal rows are scored once, so labels cost little however many rows have them."""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from reweigh.episodes.arrays import Floats, Groups, Ints, factorize, ratio
+from reweigh.episodes.streams import stream
+
+_GLANCE_ROWS = 512
+_CHUNK_CELLS = 1 << 16
+
+
+class Examples(NamedTuple):
+    """Distinct rows as the columns of `x`, the weight of each, and each class's weighted sum of rows."""
+
+    x: Floats
+    weight: Floats
+    sums: Floats
+
+    @staticmethod
+    def of(x: Floats, codes: Ints, weight: Floats, classes: int) -> "Examples":
+        sums = np.array([Groups(codes, classes).total(column * weight) for column in x.T])
+        distinct, equal = distinct_rows(x)
+        return Examples(np.array(distinct.T, float, order="C"), equal.total(weight), sums)
+
+
+def distinct_rows(x: Floats) -> tuple[Floats, Groups]:
+    """Return the distinct rows and which of them each row is, or all rows where a glance shows that few repeat."""
+    direction = stream("distinct rows").standard_normal(x.shape[1])
+    glance = np.einsum("ij,j->i", x[:: len(x) // _GLANCE_ROWS | 1], direction)
+    if len(np.unique(glance)) > 0.9 * len(glance):
+        return x, Groups(np.arange(len(x)), len(x))
+    equal = factorize(np.einsum("ij,j->i", x, direction))
+    return x[equal.first()], equal
+
+
+def softmax_regression(
+    parts: Callable[[], Iterable[Examples]], penalty: Floats, start: Floats | None, precision: float, passes: int
+) -> Floats:
+    """Return the coefficients, by input and class, that minimise the summed loss plus half of Σ `penalty` β².
+
+    The last input is 1. The search ends within about `precision` standard errors, or after so many `passes`.
+    """
+    from scipy.optimize import minimize
+
+    gram, sums = np.zeros((len(penalty),) * 2), np.zeros((len(penalty), 1))
+    for part in parts():
+        gram, sums = gram + (part.x * part.weight) @ part.x.T, sums + part.sums
+    shares = (sums[-1] + 0.5) / (sums[-1] + 0.5).sum()
+    start = np.eye(len(penalty))[:, -1:] * np.log(shares) if start is None else start
+    # The search needs far fewer passes along uncorrelated inputs, each in units of its standard error.
+    spread, basis = np.linalg.eigh(gram)
+    curvature = np.outer(spread * (spread > 1e-13 * spread[-1]), shares) + (penalty @ basis**2)[:, None]
+    scale = ratio(np.ones(1), np.sqrt(curvature))
+
+    def moved(move: Floats) -> Floats:
+        return np.asarray(start + basis @ (scale * move.reshape(scale.shape)))
+
+    def loss_and_gradient(move: Floats) -> tuple[float, Floats]:
+        coefficients = moved(move)
+        loss = float((coefficients * (penalty[:, None] * coefficients / 2 - sums)).sum())
+        gradient, size = penalty[:, None] * coefficients - sums, max(_CHUNK_CELLS // len(shares), 256)
+        for part in parts():
+            for first in range(0, len(part.weight), size):
+                x, weight = part.x[:, first : first + size], part.weight[first : first + size]
+                odds = coefficients.T @ x
+                largest = odds.max(axis=0)
+                odds -= largest
+                total = np.exp(odds, out=odds).sum(axis=0)
+                loss += float(weight @ (np.log(total) + largest))
+                odds *= weight / total
+                gradient += x @ odds.T
+        return loss, (scale * (basis.T @ gradient)).ravel()
+
+    options = {"maxfun": passes, "ftol": 1e-15, "gtol": precision}
+    return moved(minimize(loss_and_gradient, np.zeros(scale.size), jac=True, method="L-BFGS-B", options=options).x)

@@ -33,6 +33,15 @@ def locate(source: str | os.PathLike[str], *, must_exist: bool = True) -> Path:
     return path
 
 
+def require_readable(path: Path, name: str) -> None:
+    if not path.is_dir() and not path.is_file():
+        raise InputError(f"{name}: a pipe or device can't be read. Save the log to a file first.")
+    if not os.access(path, os.R_OK):
+        raise InputError(f"{name}: permission denied. Make it readable.")
+    if path.is_file() and not path.stat().st_size:
+        raise InputError(f"{name}: the file is empty. Export it again.")
+
+
 def minari_data(folder: Path) -> Path | None:
     """The `data` folder of a Minari dataset, given that folder or its parent."""
     return next((data for data in (folder / "data", folder) if _holds_minari(data)), None)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,56 +13,39 @@ import pyarrow.parquet as pq
 from reweigh.errors import InputError
 from reweigh.tables import limits
 from reweigh.tables.arrow import Arrow, to_numpy
-from reweigh.tables.files import locate, minari_data
+from reweigh.tables.files import locate, minari_data, require_readable
 from reweigh.tables.sheet import Cells, Origin, Sheet
 
 PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
-
-
-def open_parquet(path: Path, name: str) -> Sheet:
-    with _naming_damage(name):
-        footer = pq.read_metadata(path)
-    limits.ROWS.check(footer.num_rows, name)
-    headers = footer.schema.to_arrow_schema().names
-
-    def read(wanted: list[int]) -> list[Cells]:
-        with _naming_damage(name), pq.ParquetFile(path) as file:
-            return [_released(file.read([headers[at]], use_threads=False).column(headers[at])) for at in wanted]
-
-    return Sheet(Origin(name, lambda row: f"row {row + 1}"), headers, read)
+_PART_ROWS = 1 << 22
 
 
 class ParquetSource:
     """Parquet files as one table. Subfolders of `base` such as episode=3/ give columns."""
 
     def __init__(self, files: list[Path], base: Path, name: str) -> None:
-        import pyarrow.dataset as ds
-
-        self.files = files
+        self.files, self._base = files, base
         with _naming_damage(name):
-            dataset = ds.dataset(list(map(str, files)), partitioning="hive", partition_base_dir=str(base))
-            parts = [(part.metadata.num_rows, part.physical_schema) for part in dataset.get_fragments()]
-            schema = pa.unify_schemas([dataset.schema, *(own for _, own in parts)], promote_options="permissive")
-        self._dataset, ends = dataset.replace_schema(schema), np.cumsum([rows for rows, _ in parts])
-        self.headers: list[str] = schema.names
-        self.rows = int(ends[-1])
+            parts = [(footer.num_rows, footer.schema.to_arrow_schema()) for footer in map(pq.read_metadata, files)]
+            self._keys, from_folders = _partitions(files, base)
+            self._schema = pa.unify_schemas([*(own for _, own in parts), from_folders], promote_options="permissive")
+        self._ends = np.cumsum([rows for rows, _ in parts])
+        self.headers: list[str] = self._schema.names
+        self.rows, self.origin = int(self._ends[-1]), Origin(name, self._place)
 
-        def place(row: int) -> str:
-            at = int(np.searchsorted(ends, row, "right"))
-            return f"row {row - (ends[at - 1] if at else 0) + 1}" + f" of {files[at].relative_to(base)}" * (
-                len(files) > 1
-            )
-
-        self.origin = Origin(name, place)
+    def _place(self, row: int) -> str:
+        at = int(np.searchsorted(self._ends, row, "right"))
+        within = f"row {row - (self._ends[at - 1] if at else 0) + 1}"
+        return within if self.files == [self._base] else f"{within} of {self.files[at].relative_to(self._base)}"
 
     def sheet(self) -> Sheet:
         limits.ROWS.check(self.rows, self.origin.name)
 
-        def read(wanted: list[int]) -> list[Cells]:
-            with _naming_damage(self.origin.name):
-                return [_released(self._dataset.to_table([self.headers[at]]).column(0)) for at in wanted]
+        def column(name: str) -> Cells:
+            parts = [batch.column(0) for batch in self._batches([name], _PART_ROWS)]
+            return _released(pa.chunked_array(parts, self._schema.field(name).type))
 
-        return Sheet(self.origin, self.headers, read)
+        return Sheet(self.origin, self.headers, lambda wanted: [column(self.headers[at]) for at in wanted])
 
     def width(self, columns: list[str]) -> int:
         """Return the cells in a row of these columns, with each item of a list."""
@@ -70,17 +54,41 @@ class ParquetSource:
 
     def chunks(self, columns: list[str], size: int) -> Iterator[Arrow]:
         """Yield tables of `size` rows, in order. Nothing is read ahead, so memory stays bounded."""
-        waiting, settings = [], {"batch_readahead": 0, "fragment_readahead": 0, "use_threads": False}
-        with _naming_damage(self.origin.name):
-            for part in self._dataset.get_fragments():
-                for batch in part.to_batches(self._dataset.schema, columns, batch_size=size, **settings):
-                    waiting.append(batch)
-                    if sum(map(len, waiting)) >= size:
-                        table = pa.Table.from_batches(waiting)
-                        waiting = table[size:].to_batches()
-                        yield table[:size]
+        waiting = []
+        for batch in self._batches(columns, size):
+            waiting.append(batch)
+            if sum(map(len, waiting)) >= size:
+                table = pa.Table.from_batches(waiting)
+                waiting = table[size:].to_batches()
+                yield table[:size]
         if sum(map(len, waiting)):
             yield pa.Table.from_batches(waiting)
+
+    def _batches(self, columns: list[str], size: int) -> Iterator[Arrow]:
+        """Arrow's dataset scanner would decode a whole file ahead of its reader."""
+        schema = pa.schema([self._schema.field(name).with_nullable(True) for name in columns])
+        for path, keys in zip(self.files, self._keys, strict=True):
+            with _naming_damage(self.origin.name), pq.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
+                held = [name for name in columns if name in file.schema_arrow.names]
+                for batch in file.iter_batches(size, columns=held, use_threads=False):
+                    parts = [
+                        batch[name].cast(kind)
+                        if name in held
+                        else pa.repeat(pa.scalar(keys.get(name)), len(batch)).cast(kind)
+                        for name, kind in zip(columns, schema.types, strict=True)
+                    ]
+                    yield pa.RecordBatch.from_arrays(parts, schema=schema)
+
+
+def _partitions(files: list[Path], base: Path) -> tuple[list[dict[str, Any]], Any]:
+    """Return the values that each file's folders give, and their schema."""
+    if not any("=" in folder for file in files for folder in file.relative_to(base).parts[:-1]):
+        return [{} for _ in files], pa.schema([])
+    import pyarrow.dataset as ds
+
+    dataset = ds.dataset(list(map(str, files)), partitioning="hive", partition_base_dir=str(base))
+    keys = [ds.get_partition_keys(part.partition_expression) for part in dataset.get_fragments()]
+    return keys, dataset.partitioning.schema
 
 
 def parquet_source(source: object) -> ParquetSource | None:
@@ -92,7 +100,8 @@ def parquet_source(source: object) -> ParquetSource | None:
         base = next(folder for folder in path.parents if not is_pattern(folder))
         matches = sorted(base.glob(str(path.relative_to(base))))
     elif path.is_file() or (path.is_dir() and not minari_data(path)):
-        base, matches = path if path.is_dir() else path.parent, [path]
+        require_readable(path, name)
+        base, matches = path, [path]
     else:
         return None
     found = (file for match in matches for file in (sorted(match.rglob("*")) if match.is_dir() else [match]))

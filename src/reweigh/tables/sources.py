@@ -14,7 +14,7 @@ import pyarrow as pa
 from reweigh.errors import InputError
 from reweigh.tables import files, limits
 from reweigh.tables.arrow import from_objects
-from reweigh.tables.parquet_files import PARQUET_SUFFIXES, is_pattern, open_parquet, parquet_source
+from reweigh.tables.parquet_files import parquet_source
 from reweigh.tables.sheet import BLANK, Cells, Origin, Sheet, table_sheet
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -30,9 +30,8 @@ def is_table(source: object) -> bool:
 def open_sheet(source: Any, expected: Sequence[str], name: str) -> Sheet:
     """`expected` names help to find a header below a title. `name` stands for a source without a path."""
     if isinstance(source, str | os.PathLike):
-        path = files.locate(source, must_exist=False)
-        if (is_pattern(path) or os.path.isdir(path)) and (several := parquet_source(source)):  # noqa: PTH112
-            return several.sheet()
+        if parquet := parquet_source(source):
+            return parquet.sheet()
         return _open_path(files.locate(source), os.fspath(source), expected)
     if _is_instance(source, "pandas", "DataFrame"):
         return _open_frame(source, name)
@@ -62,14 +61,7 @@ def _open_path(path: Path, name: str, expected: Sequence[str]) -> Sheet:
         from reweigh.tables.minari_datasets import load_minari, open_minari
 
         return open_minari(load_minari(data, name), name)
-    if not path.is_dir() and not path.is_file():
-        raise InputError(f"{name}: a pipe or device can't be read. Save the log to a file first.")
-    if not os.access(path, os.R_OK):
-        raise InputError(f"{name}: permission denied. Make it readable.")
-    if path.is_file() and not path.stat().st_size:
-        raise InputError(f"{name}: the file is empty. Export it again.")
-    if suffix in PARQUET_SUFFIXES:
-        return open_parquet(path, name)
+    files.require_readable(path, name)
     if suffix in (".h5", ".hdf5"):
         from reweigh.tables.hdf5_files import open_hdf5
 

@@ -9,8 +9,6 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 Table = list[list[str]]
 
@@ -57,14 +55,3 @@ def extra_megabytes(call: Callable[[], Any]) -> float:
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     return peak / 2**20
-
-
-def yardstick() -> float:
-    """The unit in which the authors' code was timed."""
-    x = np.random.default_rng(0).random(10**6)
-
-    def work() -> None:
-        for _ in range(100):
-            np.exp(x).cumsum()
-
-    return cpu_seconds(work)

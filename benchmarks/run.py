@@ -1,6 +1,6 @@
 """Measure speed and memory, print the tables, and write them into docs/performance.md.
 
-usage: python benchmarks/run.py [--scope-rl PYTHON] [SECTION ...]
+usage: python benchmarks/run.py [--authors FOLDER PYTHON] [--scope-rl PYTHON] [SECTION ...]
 """
 
 import argparse
@@ -11,8 +11,10 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
+import authors
 import kills
 import rollouts
+import scale
 import studies
 import wide
 from measuring import Table, run
@@ -61,14 +63,17 @@ def start_up() -> Table:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scope-rl", metavar="PYTHON", help="an interpreter that has scope-rl 0.2.1")
+    parser.add_argument("--authors", nargs=2, metavar=("FOLDER", "PYTHON"), help="their built code, and an interpreter")
     parser.add_argument("sections", nargs="*")
     options = parser.parse_args()
-    sections = {"authors": studies.against_the_authors, "robots": robots, "start-up": start_up, "wide": wide.measure}
+    sections = {"scale": scale.measure, "robots": robots, "start-up": start_up, "wide": wide.measure}
     sections |= {"auto": wide.measure_auto, "studies": studies.whole_studies, "kills": kills.measure}
+    if options.authors:
+        sections["authors"] = partial(authors.measure, Path(options.authors[0]), options.authors[1])
     if options.scope_rl:
         sections["scope-rl"] = partial(against_scope_rl, options.scope_rl)
     if unknown := set(options.sections) - set(sections):
-        parser.error(f"no section {min(unknown)}. Choose from {', '.join(sections)}; scope-rl needs --scope-rl.")
+        parser.error(f"no section {min(unknown)}. Choose from {', '.join(sections)}, or give its option.")
     for name in options.sections or sections:
         header, *rows = sections[name]()
         text = "".join(f"| {' | '.join(row)} |\n" for row in [header, ["---"] * len(header), *rows])

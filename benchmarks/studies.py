@@ -7,31 +7,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import yaml
-from measuring import Table, Usage, run, yardstick
+from measuring import Table, Usage, run
 
 ROOT = Path(__file__).parent.parent
 PAPER_DOMAINS = ["gridworld", "gridworld_on_policy", "singlepath", "lds"]
-# The authors' CPU time for one trial in yardsticks, and our goal.
-AUTHORS = {"gridworld": (6.2, 10), "singlepath": (5.8, 100), "lds": (505, 500)}
-SEEDS = 100
 
 
 def snakemake(folder: Path, *arguments: str) -> Usage:
     return run([sys.executable, "-m", "snakemake", "-s", ROOT / "Snakefile", "--cores", "2", *arguments], folder)
-
-
-def against_the_authors() -> Table:
-    table = [["Domain", "Our CPU s for 100 trials", "Yardstick, s", "Ours a trial", "Theirs a trial", "Ratio", "Goal"]]
-    for domain, (theirs, goal) in AUTHORS.items():
-        with tempfile.TemporaryDirectory() as folder:
-            before = yardstick()
-            usage = snakemake(Path(folder), "results/summary.parquet", "--config", "preset=benchmark", f"only={domain}")
-            unit = min(before, yardstick())
-        ours = usage.cpu / SEEDS / unit
-        table.append(
-            [domain, f"{usage.cpu:.1f}", f"{unit:.2f}", f"{ours:.3f}", f"{theirs}", f"{theirs / ours:.1f}×", f"{goal}×"]
-        )
-    return table
 
 
 def whole_studies() -> Table:

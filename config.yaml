@@ -34,6 +34,7 @@ domains:
   # These two need PyBullet. The paper preset adds half_cheetah, and all four depths.
   hopper:
     seeds: 20
+    kl: [0.5]  # And the last snapshot. The preset paper has four distances.
     episodes: [400]
     estimators:
       - {estimator: [is, wis], behavior: [logged, gaussian]}
@@ -44,6 +45,7 @@ domains:
 
   hopper_linear:
     seeds: 20
+    kl: [0.5]
     episodes: [400]
     estimators:
       - {estimator: [is, wis], behavior: [logged, gaussian]}

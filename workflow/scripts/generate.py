@@ -23,8 +23,10 @@ def generate(job: Job, output: Path) -> None:
         if batch != "logged":
             # No value model is fitted to the other batches, and the target's distribution is bulky.
             log = replace(log, targets=tuple(replace(target, distribution=None) for target in log.targets))
+        log = datasets.rewards_alone(log) if batch == "on_policy" else log
         described["log"] = datasets.describe(log)
-        return datasets.to_rows(log, seed)
+        table = datasets.to_rows(log, seed)
+        return datasets.in_single_precision(table) if settings["single_precision"] else table
 
     store.write(output, map(rows, job.seeds), lambda: job.provenance("data", batch) | described)
 

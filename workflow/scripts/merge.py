@@ -14,9 +14,9 @@ def merge(job: Job, output: Path) -> None:
 
     def rows(seed: int) -> Any:
         distinct, kinds = merge_duplicates(datasets.read_seed(file, seed).log)
-        return datasets.to_rows(distinct, seed, kinds)
+        return datasets.to_rows(distinct.having(moved_from=None), seed, kinds)
 
-    store.write(output, map(rows, job.seeds), lambda: job.provenance("distinct", "distinct") | described)
+    store.write(output, map(rows, job.seeds), lambda: job.provenance("distinct", "distinct") | described, quick=True)
 
 
 run(merge)

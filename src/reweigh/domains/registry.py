@@ -222,6 +222,8 @@ class Kind(NamedTuple):
     simulated: bool = True
     # Most episodes occur many times in a sample, so merging equal ones pays.
     repeats: bool = False
+    # Its numbers are noise long before their eighth digit, so they are stored in single precision.
+    noisy: bool = False
     # The logged states are the true ones, and the simulator can give the probability of a transition.
     shows_transitions: bool = False
     # The function that trains its policies, if they are not written down.
@@ -240,6 +242,7 @@ def _robot(name: str, microseconds: int, **defaults: Any) -> Kind:
         Robot,
         discrete=False,
         steps=50,
+        noisy=True,
         microseconds=microseconds,
         trainer="reweigh.domains.robots.domain:train_policies",
         packages=("pybullet", "pybullet-envs-gymnasium"),
@@ -276,6 +279,7 @@ DOMAINS = {
         discrete=False,
         steps=20,
         microseconds=2,
+        noisy=True,
         fit={"behavior": "gaussian", "degree": 2},
         defaults={"horizon": 20},
     ),

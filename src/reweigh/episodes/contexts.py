@@ -16,22 +16,25 @@ from reweigh.episodes.layout import Layout
 _KEPT_HISTORIES = 5
 # Past this share of rows alone in their context, a table mostly memorises its rows.
 _MOST_SINGLETONS = 0.25
+_MOST_CELLS_A_ROW = 2
 
 Parameters = ParamSpec("Parameters")
 Value = TypeVar("Value")
 
 
 class Tally:
-    """Sums over groups of rows, by episode, so that other frequencies of the same episodes cost next to nothing."""
+    """Each group's rows in each episode, so that other frequencies of the same episodes cost next to nothing."""
 
-    def __init__(self, layout: Layout, groups: Groups, by_row: Floats | None = None) -> None:
-        both = cross([Groups(layout.episode, layout.episodes), groups])
-        first = both.first()
-        self._episode, self._groups = layout.episode[first], Groups(groups.codes[first], groups.size)
-        self._totals = both.total(by_row)
+    def __init__(self, layout: Layout, groups: Groups) -> None:
+        self._layout, self._groups, self._table = layout, groups, None
+        if layout.episodes * groups.size <= _MOST_CELLS_A_ROW * layout.rows:
+            cells = layout.spread(np.arange(layout.episodes) * groups.size) + groups.codes
+            self._table = Groups(cells, layout.episodes * groups.size).total().reshape(layout.episodes, -1)
 
     def __call__(self, frequencies: Floats) -> Floats:
-        return self._groups.total(self._totals * frequencies[self._episode])
+        if self._table is None:
+            return self._groups.total(self._layout.spread(frequencies))
+        return np.asarray(frequencies @ self._table)
 
 
 class Cells:

@@ -81,7 +81,7 @@ class Log:
         """Return the same states and actions with other fields, such as other targets. They share their contexts."""
         assert not fields.keys() & {"layout", "state", "action"}
         other = replace(self, **fields)
-        vars(other)["contexts"] = self.contexts
+        vars(other).update({"contexts": self.contexts} | ({} if "reward" in fields else {"_returns": self._returns}))
         return other
 
     @property
@@ -170,7 +170,13 @@ class Log:
 
     def returns(self, gamma: float) -> Floats:
         """Each episode's discounted return."""
-        return self.layout.discounted(self.reward, gamma)
+        if gamma not in self._returns:
+            self._returns[gamma] = self.layout.discounted(self.reward, gamma)
+        return self._returns[gamma].copy()
+
+    @cached_property
+    def _returns(self) -> dict[float, Floats]:
+        return {}
 
     def returns_ahead(self, gamma: float) -> Floats:
         """Each row's discounted return from its step on. Rows that stay observed stand for those that leave."""

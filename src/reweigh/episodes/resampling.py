@@ -42,11 +42,12 @@ def _whole_fingerprints(log: Log) -> NDArray[np.uint64]:
 
 
 def merge_duplicates(log: Log) -> tuple[Log, Ints]:
-    """The distinct episodes with their `frequencies`, and which of them each original episode is.
+    """The distinct episodes in order of appearance, with their `frequencies`, and which of them each episode is.
 
     Episodes are compared by a 64-bit hash of their states, actions, rewards and probabilities.
     """
     kinds = factorize(_whole_fingerprints(log))
+    kinds = factorize(kinds.first()[kinds.codes])
     return log.take(kinds.first()).having(frequencies=kinds.total()), kinds.codes
 
 

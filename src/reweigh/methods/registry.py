@@ -80,7 +80,7 @@ ESTIMATORS = {
     "dice": Part("reweigh.estimators.model_based:dice", markov=True, parameters=("features",), cost=_SLOW),
     "mean_return": Part("reweigh.estimators.baselines:mean_return", merges=True),
     "reg": Part("reweigh.estimators.regression:regression", actions="discrete", merges=True, needs_transitions=True),
-    "on_policy": Part("reweigh.estimators.baselines:mean_return", merges=True, batch="on_policy"),
+    "on_policy": Part("reweigh.estimators.baselines:mean_return", batch="on_policy"),
 }
 BEHAVIORS = {
     "auto": Part(

@@ -103,7 +103,7 @@ def to_rows(log: Log, seed: int, kinds: Ints | None = None) -> Any:
 
     if log.behavior_logprob is not None:
         columns["behavior_logprob"] = log.behavior_logprob
-    for index, target in enumerate(log.targets):
+    for index, target in enumerate(log.targets if log.action else ()):
         prefix, distribution = _prefix(index), target.distribution
         columns[f"{prefix}_logprob"] = target.logprob
         if isinstance(distribution, Normal):
@@ -122,6 +122,24 @@ def to_rows(log: Log, seed: int, kinds: Ints | None = None) -> Any:
     return table(columns, seed=seed)
 
 
+def in_single_precision(rows: Any) -> Any:
+    return rows.cast(
+        pa.schema(each.with_type(pa.float32()) if each.type == pa.float64() else each for each in rows.schema)
+    )
+
+
+def rewards_alone(log: Log) -> Log:
+    """Return the log without the states, actions and probabilities, which are nine tenths of its size."""
+    certain = Likelihoods.certain(log.layout.rows)
+    targets = tuple(Target(target.name, certain) for target in log.targets)
+    return Log(log.layout, (), (), log.reward, targets, None, log.truncated)
+
+
+def _numbers(rows: Any, name: str) -> Any:
+    values = to_numpy(rows[name])
+    return values.astype(float) if values.dtype == np.float32 else values
+
+
 def _are_positions(labels: Any) -> bool:
     return labels.dtype.kind in "iu" and np.array_equal(labels, np.arange(len(labels)))
 
@@ -138,6 +156,7 @@ def read_seed(file: Stored, seed: int, *, outcomes: bool = True, distributions: 
     rows = file.read(seed, wanted)
     layout = Layout(np.diff(np.flatnonzero(to_numpy(rows["step"]) == 0), append=len(rows)))
     state, action = (tuple(_columns(rows, described[role])) for role in ("state", "action"))
+    action = action or (Column("action", np.zeros(layout.rows, int), np.arange(1)),)
     kinds = None
     if "stands_for" in wanted:
         lists = rows["stands_for"].combine_chunks()
@@ -148,7 +167,10 @@ def read_seed(file: Stored, seed: int, *, outcomes: bool = True, distributions: 
         return Prefixes(Log(layout, state, action, np.broadcast_to(0.0, layout.rows), ()), kinds)
 
     def matrix(prefix: str, suffixes: Any) -> Floats:
-        return np.array([to_numpy(rows[f"{prefix}_{suffix}"]) for suffix in suffixes]).T
+        return np.array([to_numpy(rows[f"{prefix}_{suffix}"]) for suffix in suffixes], float).T
+
+    def likelihoods(name: str) -> Likelihoods | None:
+        return Likelihoods(_numbers(rows, name)) if name in wanted else None
 
     targets = []
     for index, (name, form) in enumerate(described["targets"].items()):
@@ -165,10 +187,12 @@ def read_seed(file: Stored, seed: int, *, outcomes: bool = True, distributions: 
         elif distributions and form == "ActionTable":
             distribution = ActionTable(matrix(f"{prefix}_prob", described["action"]["action"]), np.arange(layout.rows))
         depends_on = tuple(_columns(rows, described["depends_on"][index])) if "depends_on" in described else ()
-        targets.append(Target(name, Likelihoods(to_numpy(rows[f"{prefix}_logprob"])), distribution, depends_on))
-    behavior = Likelihoods(to_numpy(rows["behavior_logprob"])) if "behavior_logprob" in wanted else None
+        own = likelihoods(f"{prefix}_logprob") or Likelihoods.certain(layout.rows)
+        targets.append(Target(name, own, distribution, depends_on))
     truncated = to_numpy(rows["truncated"])[layout.lasts] if "truncated" in wanted else None
-    log = Log(layout, state, action, to_numpy(rows["reward"]), tuple(targets), behavior, truncated)
+    log = Log(
+        layout, state, action, _numbers(rows, "reward"), tuple(targets), likelihoods("behavior_logprob"), truncated
+    )
     by_episode = {field: to_numpy(rows[name])[layout.starts] for name, field in _BY_EPISODE.items() if name in wanted}
     horizon = described.get("horizon") and (int if described["horizon"].isdigit() else float)(described["horizon"])
     groups = next((column.take(layout.starts) for column in _columns(rows, described.get("groups", {}))), None)
@@ -186,7 +210,7 @@ def _columns(rows: Any, described: dict[str, Any]) -> Iterator[Column]:
     for name, listed in described.items():
         labels = None if listed is None else np.array(listed)
         if labels is None or _are_positions(labels):
-            yield Column(name, to_numpy(rows[name]), labels)
+            yield Column(name, _numbers(rows, name), labels)
         else:
             import pyarrow.compute as pc
 

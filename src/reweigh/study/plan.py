@@ -72,6 +72,7 @@ class Domain:
             "training": self.settings.training() | self.kind.fixed,
             "sources": self.sources,
             "episodes": self.episodes,
+            "single_precision": self.kind.noisy,
         }
 
     def fitting(self, line: Line) -> dict[str, Any]:

@@ -42,16 +42,21 @@ def table(columns: Mapping[str, Any], **constants: int | str) -> Any:
     )
 
 
-def write(path: Path, groups: Iterable[Any], metadata: Callable[[], dict[str, Any]]) -> None:
-    """Write one row group for each table. `metadata` is asked for after the last, so that it may describe them."""
+def write(path: Path, groups: Iterable[Any], metadata: Callable[[], dict[str, Any]], *, quick: bool = False) -> None:
+    """Write one row group for each table. `metadata` is asked for after the last, so that it may describe them.
+
+    A `quick` file is written and read twice as fast, and is three times as large.
+    """
     tables = iter(groups)
     group = next(tables)
     with pq.ParquetWriter(
         path,
         group.schema,
-        # Plain numbers under LZ4 are written twice as fast as with dictionaries.
-        compression="lz4",
-        use_dictionary=[field.name for field in group.schema if pa.types.is_dictionary(field.type)],
+        compression="lz4" if quick else "zstd",
+        use_dictionary=[name for name in group.schema.names if name != "episode" and not quick],
+        # A column with more values than fit in this is no table of labels, and goes on without its dictionary.
+        dictionary_pagesize_limit=1 << 15,
+        column_encoding={"episode": "DELTA_BINARY_PACKED"} if "episode" in group.schema.names else None,
         write_statistics=["seed"],
         write_page_checksum=True,
         store_schema=False,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from reweigh.episodes.arrays import Floats, Groups, Ints, ratio
+from reweigh.episodes.arrays import Floats, Groups, Ints, factorize, ratio
 from reweigh.episodes.contexts import Contexts, Tally, once_per_log
 from reweigh.errors import InputError
 from reweigh.values.base import Problem, Values
@@ -24,10 +24,13 @@ def paper_values(problem: Problem, first_half: Floats | None = None) -> Values:
     if pairs.size * (states.size + steps) > _MOST_CELLS:
         raise InputError(f"The value model 'paper' is for small tables, and the log has {states.size:,} states.")
 
-    transitions, q_cell, v_cell = _indices(log.contexts)
-    counts = transitions(first_half).reshape(pairs.size, -1)
+    tally, edges, q_cell, v_cell = _indices(log.contexts)
+    counts = edges.total(tally(first_half)).reshape(pairs.size, -1)
     visits = counts.sum(axis=1)
-    reward = ratio(pairs.total(log.reward * layout.spread(first_half)), visits)
+    # Merged episodes are in order of first appearance, so few of them are among the first half.
+    some = slice(layout.lasts[np.flatnonzero(first_half).max(initial=0)] + 1)
+    earned = log.reward[some] * layout.spread(first_half)[some]
+    reward = ratio(Groups(pairs.codes[some], pairs.size).total(earned), visits)
     moves = ratio(counts[:, :-1], visits[:, None]) * problem.gamma
     policy = np.zeros((states.size, pairs.size))
     policy[table.pair_context.codes, np.arange(pairs.size)] = np.exp(problem.target.likelihoods.logs_of(table.pair_row))
@@ -40,10 +43,13 @@ def paper_values(problem: Problem, first_half: Floats | None = None) -> Values:
 
 
 @once_per_log
-def _indices(contexts: Contexts) -> tuple[Tally, Ints, Ints]:
-    """Return the tally of each pair with its next state, and each row's place in the tables of Q and of V."""
+def _indices(contexts: Contexts) -> tuple[Tally, Groups, Ints, Ints]:
+    """Return the tally of the moves that occur, each one's pair and next state, and each row's cell of Q and of V."""
     layout, states, pairs = contexts.layout, contexts.states, contexts.cells().pairs
     following = np.roll(states.codes, -1).astype(int)
     following[layout.lasts] = states.size
-    edges = Groups(pairs.codes.astype(int) * (states.size + 1) + following, pairs.size * (states.size + 1))
-    return Tally(layout, edges), layout.step * pairs.size + pairs.codes, layout.step * states.size + states.codes
+    moves = pairs.codes.astype(int) * (states.size + 1) + following
+    occurring = factorize(moves)
+    edges = Groups(moves[occurring.first()], pairs.size * (states.size + 1))
+    cells = layout.step * pairs.size + pairs.codes, layout.step * states.size + states.codes
+    return Tally(layout, occurring), edges, *cells

@@ -49,7 +49,6 @@ domains:
     episodes: [400]
     estimators:
       - {estimator: [is, wis], behavior: [logged, gaussian]}
-      - {estimator: auto, hide_logged: true}
       - mean_return
 
   # Beyond the paper. In the last three, the log omits something that matters.
@@ -57,6 +56,7 @@ domains:
     episodes: [100, 1000]
     estimators:
       - {estimator: [is, wis, wpdis], behavior: [logged, counts]}
+      - {estimator: wpdis, behavior: counts, history: 2}
       - model
       - *auto
       - *baselines

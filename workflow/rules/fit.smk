@@ -1,7 +1,7 @@
 rule fit:
     """One behavior model, such as counts-h1, for each sample size and each seed of a block."""
     input:
-        episodes=lambda w: expand(DISTINCT if merged(w) else DATA, batch=fitted_batches(w), **w),
+        episodes=fit_inputs,
         changed=changed(FITS, fit_settings),
     output:
         FITS,

@@ -23,10 +23,12 @@ def estimate_inputs(wildcards):
     }
 
 
-def fitted_batches(wildcards):
+def fit_inputs(wildcards):
     line = study.line(wildcards)
     validated = line.behavior.validated and study.domain(wildcards).kind.simulated
-    return ["logged"] + ["second"] * (line.fit_on != "same") + ["validation"] * validated
+    others = ["second"] * (line.fit_on != "same") + ["validation"] * validated
+    logged = expand(DISTINCT if merged(wildcards) else DATA, batch="logged", **wildcards)
+    return logged + expand(DATA, batch=others, **wildcards)
 
 
 def of_every_block(pattern, wanted=lambda domain, line: True):

@@ -4,6 +4,7 @@ import time
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from reweigh.errors import NoEstimate
@@ -26,6 +27,9 @@ def fit_block(job: Job, output: Path) -> None:
     def rows(seed: int) -> Any:
         with job.on_seed(seed):
             batches = {file.metadata["batch"]: read_seed(file, seed, outcomes=settings["outcomes"]) for file in files}
+            if batches["logged"].kinds is not None and "second" in batches:
+                # Too few jobs read it for merging to pay, but each of its prefixes can still be one log's counts.
+                batches["second"].kinds = np.arange(batches["second"].log.layout.episodes)
             parts: list[Any] = []
             for size in settings["sizes"]:
                 began = time.process_time()

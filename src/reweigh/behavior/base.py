@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from statistics import NormalDist
-from typing import NamedTuple, Protocol, Self, runtime_checkable
+from typing import Any, NamedTuple, Protocol, Self, runtime_checkable
 
 import numpy as np
 
@@ -81,6 +81,11 @@ class Tabular(Protocol):
         """Return the context, the action and the probability of each pair."""
 
     def logprob_from(self, log: Log, probabilities: Floats) -> Floats: ...
+
+
+def follows(model: object, protocol: Any) -> bool:
+    """Return whether the model's class has the protocol's methods. Python caches that, unlike `isinstance` of one."""
+    return issubclass(type(model), protocol)
 
 
 def encoder_matrix(encoder: Encoder, log: Log) -> Matrix:

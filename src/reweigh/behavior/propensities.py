@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from reweigh.behavior.base import BehaviorModel, Differentiable, Tabular
+from reweigh.behavior.base import BehaviorModel, Differentiable, Tabular, follows
 from reweigh.episodes.arrays import Floats
 from reweigh.episodes.likelihoods import Likelihoods
 from reweigh.episodes.log import Log
@@ -75,10 +76,10 @@ def fitted(name: str, history: int, make: Callable[[], BehaviorModel], log: Log)
 
 
 def from_model(
-    name: str, history: int, make: Callable[[], BehaviorModel], log: Log, model: object, logprob: Floats
+    name: str, history: int, make: Callable[[], BehaviorModel], log: Log, model: Any, logprob: Floats
 ) -> Propensities:
-    influence = partial(model.influence, log) if isinstance(model, Differentiable) else None
-    return Propensities(name, history, Likelihoods(logprob), make, True, influence, tabular=isinstance(model, Tabular))
+    influence = partial(model.influence, log) if follows(model, Differentiable) else None
+    return Propensities(name, history, Likelihoods(logprob), make, True, influence, tabular=follows(model, Tabular))
 
 
 def checked_logprob(name: str, model: BehaviorModel, log: Log) -> Floats:

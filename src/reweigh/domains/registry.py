@@ -222,7 +222,7 @@ class Kind(NamedTuple):
     simulated: bool = True
     # Most episodes occur many times in a sample, so merging equal ones pays.
     repeats: bool = False
-    # Its numbers are noise long before their eighth digit, so they are stored in single precision.
+    # Its states or rewards are noise long before their eighth digit, so it is stored in single precision.
     noisy: bool = False
     # The logged states are the true ones, and the simulator can give the probability of a transition.
     shows_transitions: bool = False
@@ -293,9 +293,9 @@ DOMAINS = {
     "icu_sepsis": _tabular("sepsis:icu_sepsis", 10, Sepsis, horizon=500)._replace(
         microseconds=1, megabytes=400, packages=("icu-sepsis",)
     ),
-    "aliased": _hiding(_tabular("pitfalls:aliased", 6)),
-    "habits": _hiding(_tabular("pitfalls:habits", 6)),
-    "hidden_context": _hiding(_tabular("pitfalls:hidden_context", 6)),
+    "aliased": _hiding(_tabular("pitfalls:aliased", 6))._replace(noisy=True),
+    "habits": _hiding(_tabular("pitfalls:habits", 6))._replace(noisy=True),
+    "hidden_context": _hiding(_tabular("pitfalls:hidden_context", 6))._replace(noisy=True),
     "graph": _tabular("graphs:graph", 16, Graph, **_GRAPH),
     "graph_pomdp": _hiding(_tabular("graphs:graph_pomdp", 16, HiddenGraph, **_GRAPH)),
     "graph_car": _tabular("graphs:graph_car", 250, Coins, gamma=0.99, behavior_prob=0.6, target_prob=0.45),

@@ -31,7 +31,7 @@ Examples = tuple[Floats, NDArray[Any]]
 
 WIDTH = 64
 MOST_HIDDEN_LAYERS = 3
-EPOCHS = 12
+EPOCHS, MOST_EPOCHS = 12, 400
 SMALLEST_BATCH, LARGEST_BATCH = 128, 512
 FEWEST_UPDATES, MOST_UPDATES = 2_000, 20_000
 CHECKPOINTS = 20
@@ -86,7 +86,9 @@ def fit_network(
     visits = (epochs or EPOCHS) * rows
     batch_rows = int(np.clip(visits // FEWEST_UPDATES, SMALLEST_BATCH, LARGEST_BATCH))
     updates = int(np.clip(visits // batch_rows, FEWEST_UPDATES, np.inf if epochs else MOST_UPDATES))
-    rates = np.full(updates, FIRST_RATE[stopping])
+    # Batches that are most of the log have little noise to average, so the same way is gone in fewer, longer steps.
+    shorter = updates if epochs else min(updates, MOST_EPOCHS * -(-rows // batch_rows))
+    rates, updates = np.full(shorter, FIRST_RATE[stopping] * updates / shorter), shorter
     if stopping == "converged":
         rates *= np.linspace(1.0, 0.0, updates, endpoint=False)
     checkpoints = {round(updates * (index / CHECKPOINTS) ** 2) for index in range(1, CHECKPOINTS + 1)}

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from reweigh.behavior.base import BehaviorModel, Parametric, Tabular
+from reweigh.behavior.base import BehaviorModel, Parametric, Tabular, follows
 from reweigh.behavior.propensities import Propensities, checked_logprob, from_model
 from reweigh.episodes.log import Log
 from reweigh.errors import NoEstimate
@@ -28,12 +28,12 @@ def restored(recipe: Recipe, rows: Any, log: Log) -> Propensities:
     if isinstance(rows, str):
         raise NoEstimate(rows)
     name, model = str(recipe.plan.behavior_name), recipe.make()
-    if isinstance(model, Parametric):
-        logprob = checked_logprob(name, model.restore(read_matrices(rows)), log)
-    elif isinstance(model, Tabular):
-        logprob = model.logprob_from(log, to_numpy(rows["prob"]))
+    known: Any = model
+    if follows(model, Parametric):
+        logprob = checked_logprob(name, known.restore(read_matrices(rows)), log)
+    elif follows(model, Tabular):
+        logprob = known.logprob_from(log, to_numpy(rows["prob"]))
     else:
-        logprob = to_numpy(rows["logprob"])
-    # A model stored row by row has no parameters to differentiate, so its interval comes from refitting.
-    known = model if isinstance(model, Parametric | Tabular) else None
+        # A model stored row by row has no parameters to differentiate, so its interval comes from refitting.
+        logprob, known = to_numpy(rows["logprob"]), None
     return from_model(name, recipe.history, recipe.make, log, known, logprob)

@@ -1,6 +1,7 @@
 """Running one job: `script.py SETTINGS --output FILE... --NAME VALUE...`. Outputs appear whole, or not at all."""
 
 import errno
+import gc
 import json
 import os
 import shutil
@@ -71,6 +72,8 @@ class Job:
 
 
 def run(stage: Callable[..., None]) -> None:
+    # The collector need not visit the libraries' objects, least of all at the end of a short job.
+    gc.freeze()
     sys.path.append(str(Path.cwd()))
     threading.Thread(target=_end_with, args=(int(os.environ.get("JOB_PARENT", os.getppid())),), daemon=True).start()
     job = Job(*sys.argv[1:])

@@ -12,10 +12,11 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from reweigh.errors import InputError
-from reweigh.tables.arrow import to_arrow
+from reweigh.tables.arrow import to_arrow, to_numpy
 
 FORMAT = 1
 _KEY = b"reweigh"
+_GLANCE = 2000
 
 
 class Damaged(InputError):
@@ -49,14 +50,13 @@ def write(path: Path, groups: Iterable[Any], metadata: Callable[[], dict[str, An
     """
     tables = iter(groups)
     group = next(tables)
+    encodings = {name: "PLAIN" if quick else _encoding(name, group[name]) for name in group.schema.names}
     with pq.ParquetWriter(
         path,
         group.schema,
         compression="lz4" if quick else "zstd",
-        use_dictionary=[name for name in group.schema.names if name != "episode" and not quick],
-        # A column with more values than fit in this is no table of labels, and goes on without its dictionary.
-        dictionary_pagesize_limit=1 << 15,
-        column_encoding={"episode": "DELTA_BINARY_PACKED"} if "episode" in group.schema.names else None,
+        use_dictionary=[name for name, encoding in encodings.items() if encoding is None],
+        column_encoding={name: encoding for name, encoding in encodings.items() if encoding not in (None, "PLAIN")},
         write_statistics=["seed"],
         write_page_checksum=True,
         store_schema=False,
@@ -65,6 +65,16 @@ def write(path: Path, groups: Iterable[Any], metadata: Callable[[], dict[str, An
             writer.write_table(group, row_group_size=1 << 26)
             group = next(tables, None)
         writer.add_key_value_metadata({_KEY: json.dumps({"format": FORMAT} | metadata())})
+
+
+def _encoding(name: str, column: Any) -> str | None:
+    """Return the encoding that suits the column's first values, or None for a dictionary."""
+    if name == "episode":
+        return "DELTA_BINARY_PACKED"
+    if not pa.types.is_floating(column.type) or not len(column):
+        return None
+    distinct = len(set(some := to_numpy(column[:_GLANCE]).tolist())) / len(some)
+    return "BYTE_STREAM_SPLIT" if distinct > 0.9 else "PLAIN" if distinct > 0.1 else None
 
 
 def write_frame(path: Path, frame: Any, metadata: dict[str, Any]) -> None:

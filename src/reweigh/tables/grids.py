@@ -45,12 +45,12 @@ def grid_sheet(name: str, headers: list[str], table: Any, numbers: Ints) -> Shee
     empty = np.flatnonzero(~filled(table.column(0)))
     for column in table.columns[1:]:
         empty = empty[~filled(take(column, empty))] if empty.size else empty
-    kept = np.delete(np.arange(len(table)), empty)
-    origin = Origin(name, lambda row: f"row {numbers[kept[row]]}", typed=False)
+    kept = np.delete(np.arange(len(table)), empty) if empty.size else None
+    origin = Origin(name, lambda row: f"row {numbers[row if kept is None else kept[row]]}", typed=False)
     return Sheet(
         origin,
         headers,
-        lambda wanted: (take(table.select(wanted), kept) if empty.size else table.select(wanted)).columns,
+        lambda wanted: (table.select(wanted) if kept is None else take(table.select(wanted), kept)).columns,
     )
 
 

@@ -5,6 +5,7 @@ import gzip
 import json
 import math
 import zlib
+from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -38,7 +39,8 @@ def _utf8(path: Path, name: str) -> bytes:
     readings = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
     if not readings:
         raise InputError(f"{name}: the text is not UTF-8, UTF-16 or Windows-1252. Save the file as UTF-8.")
-    return str(min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding))).encode()
+    best = min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding))
+    return data.removeprefix(BOM_UTF8) if best.encoding == "utf_8" else str(best).encode()
 
 
 def open_delimited(path: Path, name: str, expected: Sequence[str]) -> Sheet:
@@ -97,7 +99,8 @@ def _split(name: str, body: Any, separator: str, width: int, first: int) -> tupl
             _UNSPLIT if odd[-1].text.count('"') % 2 else _uneven("more" if odd[-1].actual_columns > width else "fewer")
         )
         raise InputError(f"{name}, row {odd[-1].number + first - 1}: {problem}") from None
-    return table, np.delete(np.arange(len(table) + len(odd)), [row.number - 1 for row in odd]) + first
+    numbers = np.arange(first, first + len(table) + len(odd))
+    return table, np.delete(numbers, [row.number - 1 for row in odd]) if odd else numbers
 
 
 def _uneven(how: str) -> str:

@@ -17,7 +17,7 @@ ROOT = Path(__file__).parent.parent
 SHARDED = {
     "domains": {
         "mine": {
-            "log": "week",
+            "log": "week/day=*",
             "shards": 4,
             "batch_rows": 1000,
             "estimators": ["auto", {"estimator": "wpdis", "behavior": "logged"}],

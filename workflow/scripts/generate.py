@@ -1,12 +1,11 @@
 """Simulate one batch of episodes for each seed of a block, or read a user's log."""
 
 import math
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from reweigh.episodes.streams import stream
-from reweigh.study import datasets, store
+from reweigh.study import datasets, store, thinning
 from reweigh.study.jobs import Job, run
 from reweigh.study.simulating import build_domain
 
@@ -20,13 +19,14 @@ def generate(job: Job, output: Path) -> None:
     def rows(seed: int) -> Any:
         with job.on_seed(seed):
             log = domain.generate(episodes, stream(settings["domain"], batch, seed), policy)
-        if batch != "logged":
-            # No value model is fitted to the other batches, and the target's distribution is bulky.
-            log = replace(log, targets=tuple(replace(target, distribution=None) for target in log.targets))
-        log = datasets.rewards_alone(log) if batch == "on_policy" else log
+        if batch == "logged":
+            log = thinning.with_densities_of_rounded(log) if settings["single_precision"] else log
+        else:
+            # No value model is fitted to the other batches, and only the returns of on-policy episodes are used.
+            log = thinning.rewards_alone(log) if batch == "on_policy" else thinning.without_distributions(log)
         described["log"] = datasets.describe(log)
         table = datasets.to_rows(log, seed)
-        return datasets.in_single_precision(table) if settings["single_precision"] else table
+        return thinning.in_single_precision(table) if settings["single_precision"] else table
 
     store.write(output, map(rows, job.seeds), lambda: job.provenance("data", batch) | described)
 

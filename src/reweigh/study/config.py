@@ -16,7 +16,7 @@ from reweigh.plugins import check_exists
 from reweigh.study import schema
 from reweigh.study.grid import combinations, expand
 from reweigh.study.plan import Domain, Study
-from reweigh.tables.files import locate
+from reweigh.tables.files import fixed_part, locate
 
 Model = TypeVar("Model", bound=BaseModel)
 # A name becomes a folder.
@@ -131,7 +131,8 @@ def _domain(name: str, given: dict[str, Any], top: schema.Top, imported: bool) -
         raise InputError(f"{where}: estimators: {error}") from None
     for path in [*settings.import_paths(), *(path for line in lines for path in line.plugged_in)]:
         check_exists(path)
-    sources = [str(locate(source, must_exist=not imported)) for source in [*settings.sources(), *config.depends_on]]
+    named = (fixed_part(locate(source, must_exist=False)) for source in [*settings.sources(), *config.depends_on])
+    sources = [str(locate(path, must_exist=not imported)) for path in named]
     resources = config.resources.model_dump(exclude_none=True) if config.resources else {}
     if isinstance(settings, registry.UserLog) and settings.save_weights and (settings.shards or settings.batch_rows):
         raise InputError(f"{where}: save_weights does not go with shards. Use reweigh evaluate --save-weights.")

@@ -122,19 +122,6 @@ def to_rows(log: Log, seed: int, kinds: Ints | None = None) -> Any:
     return table(columns, seed=seed)
 
 
-def in_single_precision(rows: Any) -> Any:
-    return rows.cast(
-        pa.schema(each.with_type(pa.float32()) if each.type == pa.float64() else each for each in rows.schema)
-    )
-
-
-def rewards_alone(log: Log) -> Log:
-    """Return the log without the states, actions and probabilities, which are nine tenths of its size."""
-    certain = Likelihoods.certain(log.layout.rows)
-    targets = tuple(Target(target.name, certain) for target in log.targets)
-    return Log(log.layout, (), (), log.reward, targets, None, log.truncated)
-
-
 def _numbers(rows: Any, name: str) -> Any:
     values = to_numpy(rows[name])
     return values.astype(float) if values.dtype == np.float32 else values

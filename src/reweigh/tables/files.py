@@ -33,6 +33,11 @@ def locate(source: str | os.PathLike[str], *, must_exist: bool = True) -> Path:
     return path
 
 
+def fixed_part(path: Path) -> Path:
+    """Return the path, or for a pattern such as logs/*.parquet, the folder in which all its matches lie."""
+    return next(part for part in (path, *path.parents) if not set("*?[") & set(str(part)) or os.path.lexists(part))
+
+
 def require_readable(path: Path, name: str) -> None:
     if not path.is_dir() and not path.is_file():
         raise InputError(f"{name}: a pipe or device can't be read. Save the log to a file first.")

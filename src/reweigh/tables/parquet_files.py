@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from reweigh.errors import InputError
 from reweigh.tables import limits
 from reweigh.tables.arrow import Arrow, to_numpy
-from reweigh.tables.files import locate, minari_data, require_readable
+from reweigh.tables.files import fixed_part, locate, minari_data, require_readable
 from reweigh.tables.sheet import Cells, Origin, Sheet
 
 PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
@@ -96,12 +96,11 @@ def parquet_source(source: object) -> ParquetSource | None:
     if not isinstance(source, str | os.PathLike):
         return None
     name, path = os.fspath(source), locate(source, must_exist=False)
-    if is_pattern(path):
-        base = next(folder for folder in path.parents if not is_pattern(folder))
+    if (base := fixed_part(path)) != path:
         matches = sorted(base.glob(str(path.relative_to(base))))
     elif path.is_file() or (path.is_dir() and not minari_data(path)):
         require_readable(path, name)
-        base, matches = path, [path]
+        matches = [path]
     else:
         return None
     found = (file for match in matches for file in (sorted(match.rglob("*")) if match.is_dir() else [match]))
@@ -113,10 +112,6 @@ def parquet_source(source: object) -> ParquetSource | None:
     if not files and not path.is_file():
         raise InputError(f"{name}: it holds no parquet files and no Minari dataset. Name a file.")
     return ParquetSource(list(dict.fromkeys(files)), base, name) if files else None
-
-
-def is_pattern(path: Path) -> bool:
-    return bool(set("*?[") & set(str(path))) and not os.path.lexists(path)
 
 
 def _released(cells: Arrow) -> Cells:

@@ -115,6 +115,15 @@ def test_horizon_5000_neither_overflows_nor_underflows(estimator, probs):
     assert np.isfinite([result.lower, result.upper, result.ess, result.mean_weight]).all()
 
 
+@pytest.mark.parametrize("extreme", [1e-60, 1e-200, 1e40])
+def test_a_factor_common_to_all_weights_cancels_though_their_products_leave_the_range(extreme):
+    frame = random_frame(0, episodes=600, longest=8).groupby("episode").filter(lambda rows: len(rows) >= 4)
+    column, factor = ("target_prob", extreme) if extreme < 1 else ("behavior_prob", 1 / extreme)
+    scaled = frame.assign(**{column: frame[column] * np.where(frame["step"] < 4, factor, 1)})
+    for estimator in ("wis", "wpdis"):
+        assert value(scaled, estimator) == pytest.approx(by_definition(frame, estimator, 1.0), rel=1e-9)
+
+
 def test_a_weight_past_the_range_of_numbers_gives_no_estimate():
     frame = pd.DataFrame(
         {"episode": np.zeros(5000), "action": 0, "reward": 1, "behavior_prob": 0.1, "target_prob": 0.9}

@@ -13,7 +13,7 @@ import numpy as np
 
 from reweigh.episodes.horizon import within_horizon
 from reweigh.episodes.log import Log
-from reweigh.errors import NoEstimate
+from reweigh.errors import InputError, NoEstimate
 from reweigh.estimators.base import Estimate
 from reweigh.inference.assessment import Assessment
 from reweigh.logs.batches import Batch, Batches
@@ -61,7 +61,11 @@ def evaluate_batches(
         first[:] = first or [details]
 
     with closing(batches.read(range(batches.count), recipe.progress)) as logs:
-        return finished([score(logs, recipe, estimator, asked, horizon, keep)], asked), first[0]
+        try:
+            return finished([score(logs, recipe, estimator, asked, horizon, keep)], asked), first[0]
+        except (InputError, NoEstimate) as error:
+            size = f"{batches.count:,} random batches of about {batches.source.rows // batches.count:,} rows"
+            raise type(error)(f"{error} (The log is read in {size}, each on its own. See batch_rows.)") from None
 
 
 def score(
@@ -169,7 +173,11 @@ def _answered(scored: Scored, first: TargetResult, asked: Questions) -> Answered
         versus_best=None,
         extrapolated=extrapolated(asked.confidence, value=value, versus_logger=gain),
     )
-    groups = {str(group): both for group, both in sorted(pairs.items(), key=str)}
+    # Leaving out the batches that could not value a group would select on their outcomes.
+    partial = [group for group in pairs if own["value", group]["batches"] < own["value", None]["batches"]]
+    warnings = [f"The group {group} has no estimate, since some batches give none." for group in partial]
+    result = replace(result, warnings=[*result.warnings, *warnings])
+    groups = {str(group): both for group, both in sorted(pairs.items(), key=str) if group not in partial}
     return Answered(
         result, Assessment(Estimate(value.value), False, uncertain=value, logger=logger), None, None, groups
     )

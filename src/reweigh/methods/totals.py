@@ -73,6 +73,7 @@ def of_estimate(found: Uncertain, log: Log, mass: float) -> Totals:
         "means": mass * np.array([1, value, found.below, found.above, unseen.bias if unseen else 0, mass * extra]),
         "influence": mass * buckets.total(influence),
         "units": buckets.total(),
+        "batches": np.ones(()),
         "bounds": np.array([-found.bounds[0], found.bounds[1]], float),
     }
     if found.overlap is not None:

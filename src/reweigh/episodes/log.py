@@ -45,6 +45,7 @@ class Log:
     `horizon` is the one that was asked for, and `reading` says how the source's columns were read.
     `members` marks the episodes whose value is asked for. Where that depends on their first action, `chances` are each
     episode's of being one. `groups` has a label for each episode, and `source_rows` each row's place in the source.
+    A log that `is_batch` is one of several random parts of a larger one, whose estimates will be averaged.
     """
 
     layout: Layout
@@ -67,6 +68,7 @@ class Log:
     groups: Column | None = None
     subgroups: Subgroups = field(default_factory=Subgroups)
     source_rows: Ints | range | None = None
+    is_batch: bool = False
 
     def __post_init__(self) -> None:
         for name in ("reward", "observation", *_BY_EPISODE):

@@ -95,7 +95,7 @@ class Batches:
             Sheet(origin, source.headers, lambda wanted: [table[source.headers[at]] for at in wanted]), **self.options
         )
         rows = np.asarray(log.source_rows) if isinstance(log.source_rows, np.ndarray) else np.arange(len(table))
-        return replace(log, clusters=self._buckets(table, log, rows), source_rows=positions[rows])
+        return replace(log, clusters=self._buckets(table, log, rows), source_rows=positions[rows], is_batch=True)
 
     def _buckets(self, table: Any, log: Log, rows: Ints) -> Ints:
         """A person's episodes lie in many batches, and must share a bucket even if this one shows no two of them."""

@@ -93,7 +93,9 @@ def auto(sample: Sample) -> Estimate:
     share = float(-np.expm1(-missing.sum())) if log.layout.longest > 1 else float(missing.sum())
     below, above = _room(sample, values.values, missing, score.value)
     # The score's bias is the product of both learners' errors, so it is negligible unless the logger's is slow.
-    bias, doubt = _jackknife(replace(sample, log=log), score) if source.flexible else (0.0, np.zeros(log.episodes))
+    # Averaging batches shrinks their noise and leaves their bias, so there any learner's may matter.
+    biased = source.flexible or (source.cross_fitted and log.is_batch)
+    bias, doubt = _jackknife(replace(sample, log=log), score) if biased else (0.0, np.zeros(log.episodes))
     unsettled = np.concatenate([doubt, score.unsettled])
     unseen = Unseen(unsettled, score.weights, extremes, _SLOWER * bias, shift=centre - value)
     return Estimate(

@@ -18,6 +18,7 @@ from reweigh.episodes.sampler import Sampler
 
 SIZES = (100, 100_000, 1_000_000, 10_000_000)
 COMMAND = [sys.executable, "-c", "import sys, reweigh.cli; sys.exit(reweigh.cli.main())", "evaluate"]
+MARKOV = ("model", "fqe", "dice")
 NAMED = "--estimator wpdis --behavior"
 # A shape of log, its format, the arguments, and the most rows at which it is run.
 CASES = [
@@ -27,7 +28,10 @@ CASES = [
     ("tabular", "parquet", f"{NAMED} counts", 1e7),
     ("tabular", "parquet", f"{NAMED} counts --history 10", 1e7),
     ("tabular", "parquet", f"{NAMED} counts --report report.html", 1e7),
-    *(("tabular", "parquet", f"--estimator {name} --behavior counts", 1e7) for name in ("wdr", "mis")),
+    *(("tabular", "parquet", f"--estimator {name} --behavior counts", 1e7) for name in ("wdr", "mis", "magic")),
+    ("tabular", "parquet", f"{NAMED} refined", 1e7),
+    *((shape, "parquet", f"--estimator {name}", 1e6) for shape in ("tabular", "features") for name in MARKOV),
+    ("tabular", "parquet", f"{NAMED} counts --by state --quantiles 0.5 --cvar 0.1", 1e6),
     *(("features", "parquet", f"{NAMED} {name}", 1e7) for name in ("logistic", "trees", "mlp")),
     ("features", "parquet", f"{NAMED} logistic --history 10", 1e6),
     *(("continuous", "parquet", f"{NAMED} {name}", 1e7) for name in ("gaussian --degree 2", "mlp")),

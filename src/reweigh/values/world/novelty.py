@@ -12,6 +12,7 @@ _CHECKED_ROWS = 4000
 _NEAR = 0.25
 # The model is not trusted at all from this many times the usual distance on.
 _LOST = 3.0
+_ROUGH = 10.0
 
 
 class Novelty:
@@ -26,5 +27,8 @@ class Novelty:
 
     def doubt(self, x: Floats) -> Floats:
         """Return a number from 0, among the logged steps, to 1 far from them."""
-        distance = self._logged.query(x, eps=0.1, distance_upper_bound=_LOST * self.usual)[0]
+        # A rough search finds a logged step near enough for most points, and only the others need the nearest.
+        distance = self._logged.query(x, eps=_ROUGH, distance_upper_bound=_LOST * self.usual)[0]
+        far = distance > self.usual
+        distance[far] = self._logged.query(x[far], eps=0.1, distance_upper_bound=_LOST * self.usual)[0]
         return np.asarray(np.clip((distance / self.usual - 1) / (_LOST - 1), 0, 1))

@@ -10,7 +10,6 @@ import yaml
 from measuring import Table, Usage, run
 
 ROOT = Path(__file__).parent.parent
-PAPER_DOMAINS = ["gridworld", "gridworld_on_policy", "singlepath", "lds"]
 
 
 def snakemake(folder: Path, *arguments: str) -> Usage:
@@ -18,16 +17,7 @@ def snakemake(folder: Path, *arguments: str) -> Usage:
 
 
 def whole_studies() -> Table:
-    preset = yaml.safe_load((ROOT / "workflow" / "presets" / "paper.yaml").read_text())
-    domains = {name: preset["domains"][name] for name in PAPER_DOMAINS}
-    for settings in domains.values():
-        settings["estimators"] = [line for line in settings["estimators"] if "auto" not in str(line)]
-    runs = {
-        "`smoke`": {"preset": "smoke"},
-        "Default: Gridworld (both), SinglePath and LDS": {"only": PAPER_DOMAINS},
-        "Default, whole": {},
-        "`paper`: the same four domains, without `auto`": preset | {"domains": domains},
-    }
+    runs = {"`smoke`": {"preset": "smoke"}, "Default": {}}
     table = [["Study", "Wall time, s", "CPU s", "Largest job, MB", "Disk, MB", "Second run, s"]]
     for name, config in runs.items():
         with tempfile.TemporaryDirectory() as temporary:

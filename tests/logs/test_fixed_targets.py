@@ -29,12 +29,13 @@ class Agent:
     [
         "action:advice",
         "rule:state > 2",
+        "rule:10\N{NO-BREAK SPACE}*\N{NO-BREAK SPACE}state\N{THIN SPACE}>\N{THIN SPACE}20",
         "rule:case when coalesce(LACTATE, 0) > 2 then 1 else 0 end",
         f"function:{__name__}:above_two",
         above_two,
         Agent(),
     ],
-    ids=["column", "rule", "case", "import path", "function", "object"],
+    ids=["column", "rule", "pasted rule", "case", "import path", "function", "object"],
 )
 def test_every_form_of_one_rule(form):
     assert np.exp(read_log(LOG, target=form).targets[0].logprob).tolist() == [1, 1, 0, 0]
@@ -55,6 +56,7 @@ def test_every_form_of_one_rule(form):
         ("rule:random() > 0.5", "more than the row"),
         ("rule:avg(state) > 1", "more than the row"),
         ("rule:state >", "Write one expression"),
+        ("rule:state > 2k", "'k' is left over"),
     ],
 )
 def test_refused(form, message):

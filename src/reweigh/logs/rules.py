@@ -35,6 +35,9 @@ def rule_columns(rule: str) -> list[str]:
         nodes = list(_nodes(query.get("select_list")))
         if others or not plain or any(map(query.get, _CLAUSES)) or _BEYOND_THE_ROW & {n["class"] for n in nodes}:
             raise _error(rule, "it reaches beyond one value of one row")
+        # SQL would read 50k as 50, named k.
+        if alias := query["select_list"][0]["alias"]:
+            raise _error(rule, f"{quoted(alias)} is left over")
         called = {
             node["function_name"].lower()
             for node in nodes
@@ -60,7 +63,10 @@ def rule_values(rule: str, columns: Sequence[Observed], rows: int) -> Cells:
     frame = (frame.set_axis(names, axis=1) if len(names) == len(columns) else frame).assign(**{" ": 0})
     try:
         with duckdb.connect(config=dict(_CLOSED)) as database:
-            values = database.from_df(frame).project(duckdb.SQLExpression(rule)).to_arrow_table().column(0)
+            # Run as a query, as it was checked. DuckDB's SQLExpression cuts short a text that has Unicode spaces.
+            query = database.register("log", frame).sql(f"from log select {rule}")
+            assert query is not None
+            values = query.to_arrow_table().column(0)
     except duckdb.Error as error:
         raise _error(rule, error) from None
     if len(values) != rows:

@@ -99,7 +99,7 @@ def evaluate(
         name = estimator if isinstance(estimator, str) else getattr(estimator, "__name__", "custom")
         reading: dict[str, Any] = {"column": column, "target": target, "among": among, "by": by}
         with weights_writer(save_weights) as save:
-            if (batches := batches_of(log, reading, recipe.plan, batch_rows, horizon)) is not None:
+            if (batches := batches_of(log, reading, recipe.plan, batch_rows, horizon, recipe.progress)) is not None:
                 result, details = evaluate_batches(batches, recipe, name, asked, horizon, save)
             else:
                 checked = within_horizon(log if isinstance(log, Log) else read_log(log, **reading), horizon, gamma)

@@ -15,7 +15,7 @@ from reweigh.episodes.likelihoods import Likelihoods
 from reweigh.episodes.policies import Target
 from reweigh.episodes.weights import Weights
 
-_BY_EPISODE = ("truncated", "frequencies", "clusters", "sample_weights", "unobserved", "members", "chances")
+_BY_EPISODE = ("truncated", "frequencies", "clusters", "sample_weights", "unobserved", "members", "chances", "lots")
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,8 @@ class Log:
     `horizon` is the one that was asked for, and `reading` says how the source's columns were read.
     `members` marks the episodes whose value is asked for. Where that depends on their first action, `chances` are each
     episode's of being one. `groups` has a label for each episode, and `source_rows` each row's place in the source.
-    A log that `is_batch` is one of several random parts of a larger one, whose estimates will be averaged.
+    A log that `is_batch` is one of several parts of a larger one, whose estimates will be averaged. It is a random
+    sample of episodes, or of the `lots` in which they were dealt.
     """
 
     layout: Layout
@@ -69,6 +70,7 @@ class Log:
     subgroups: Subgroups = field(default_factory=Subgroups)
     source_rows: Ints | range | None = None
     is_batch: bool = False
+    lots: NDArray[np.uint64] | None = None
 
     def __post_init__(self) -> None:
         for name in ("reward", "observation", *_BY_EPISODE):

@@ -7,7 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
-from reweigh.episodes.arrays import Floats
+from reweigh.episodes.arrays import Floats, factorize
 from reweigh.episodes.streams import stream
 from reweigh.errors import NoEstimate
 from reweigh.estimators.base import Estimate, Sample, Simulation, Unseen
@@ -43,6 +43,7 @@ class Weighted:
         overlap = weights.final_totals.overlap(log.episodes, 1.0)
         if overlap.ess < _FEWEST_EPISODES:
             raise NoEstimate("Too few whole episodes stand for the target to give its return's distribution.")
+        self._units = log.units if log.lots is None else factorize(log.lots)
         self.values, self.missing = sample.returns, max(missing, overlap.shortfall)
         self._plain = weights.frequencies * weights.scaled_final[1] / weights.final_totals.weight[0]
         self._population, starts = log.start_weights / log.start_weights.sum(), log.layout.starts
@@ -67,7 +68,7 @@ class Weighted:
         fixed = gradient + self._population * (fitted - value)
         own = Estimate(value, lambda: fixed, lambda: log.layout.spread(gradient))
         influence = linearised(own, self._sample.propensities)
-        return Uncertain(value, log.units.total(fixed if influence is None else influence))
+        return Uncertain(value, self._units.total(fixed if influence is None else influence))
 
 
 class Simulated:

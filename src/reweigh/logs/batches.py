@@ -1,14 +1,16 @@
-"""A parquet log as batches of whole episodes, each a random sample of them and a `Log` like any other."""
+"""A parquet log as batches of whole episodes, each a `Log` like any other."""
 
 from collections.abc import Generator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from reweigh.episodes.arrays import Ints
 from reweigh.episodes.log import Log
 from reweigh.logs import sampling
+from reweigh.logs.dealing import Dealing, Hashes
 from reweigh.logs.forms import Targets
 from reweigh.logs.headers import AVAILABLE, ColumnMap, checked_mapping
 from reweigh.logs.loading import load
@@ -17,7 +19,7 @@ from reweigh.logs.target_forms import named_targets
 from reweigh.tables.arrow import to_numpy
 from reweigh.tables.parquet_files import ParquetSource
 from reweigh.tables.sheet import Origin, Sheet
-from reweigh.tables.spill import POSITION, Track, hashed, spilling
+from reweigh.tables.spill import POSITION, Track, hashed
 
 # Episodes, or their clusters, are hashed into this many groups, which are the independent units of an interval.
 # Its width is then uncertain by about a hundredth.
@@ -36,14 +38,16 @@ class Batch(NamedTuple):
 
 @dataclass(frozen=True)
 class Batches:
-    """`columns` are those in use, `key` is the episodes', and `people` may name a cluster."""
+    """`columns` are those in use, and `people` may name a cluster. `codes` are the state's columns whose values may
+    repeat, each with whether they are surely labels and no quantity.
+    """
 
-    source: ParquetSource
+    dealing: Dealing
     options: dict[str, Any]
     columns: list[str]
-    key: str | None
     people: list[str]
-    rows: int
+    codes: dict[str, bool]
+    has_probabilities: bool
 
     @staticmethod
     def of(
@@ -74,33 +78,36 @@ class Batches:
         columns = [name for name in source.headers if name in used or AVAILABLE.fullmatch(name)]
         people = [named["cluster"]] if "cluster" in named else [field.name for _, field in loaded.people]
         rows = rows or min(BATCH_ROWS, _BATCH_CELLS // source.width(columns))
-        options = {"column": column, "target": target, "among": among, "by": by}
-        return Batches(source, options, columns, named.get("episode"), people, rows)
-
-    @property
-    def count(self) -> int:
-        return -(-self.source.rows // self.rows)
+        options, state = {"column": column, "target": target, "among": among, "by": by}, loaded.fields.get("state", ())
+        kinds = {part.name: source.schema.field(part.name).type for part in state if part.name in source.headers}
+        codes = {
+            name: loaded.lone_state or not pa.types.is_integer(kind)
+            for name, kind in kinds.items()
+            if not pa.types.is_floating(kind)
+        }
+        logged = bool(named.keys() & {"behavior_prob", "behavior_logprob"})
+        return Batches(Dealing(source, named.get("episode"), rows), options, columns, people, codes, logged)
 
     def read(self, wanted: range, track: Track) -> Generator[Batch, None, None]:
-        with spilling(wanted) as spill:
-            spill.deal(self.source, self.columns, self.key, self.count, track)
-            for number in track(wanted, "Scoring the batches"):
-                if len(table := spill.read(number)):
-                    yield Batch(number, self._log(table))
+        for number, table in self.dealing.tables(self.columns, wanted, track, "Scoring the batches"):
+            yield Batch(number, self._log(table))
 
     def _log(self, table: Any) -> Log:
-        positions, source = to_numpy(table[POSITION]), self.source
+        positions, source = to_numpy(table[POSITION]), self.dealing.source
         origin = Origin(source.origin.name, lambda row: source.origin.locate(int(positions[row])))
         log = read_sheet(
             Sheet(origin, source.headers, lambda wanted: [table[source.headers[at]] for at in wanted]), **self.options
         )
         rows = np.asarray(log.source_rows) if isinstance(log.source_rows, np.ndarray) else np.arange(len(table))
-        return replace(log, clusters=self._buckets(table, log, rows), source_rows=positions[rows], is_batch=True)
+        firsts = table.take(rows[log.layout.starts])
+        buckets = self._buckets(table, log, rows, self.dealing.episodes(firsts))
+        return replace(
+            log, clusters=buckets, lots=self.dealing.lots(firsts), source_rows=positions[rows], is_batch=True
+        )
 
-    def _buckets(self, table: Any, log: Log, rows: Ints) -> Ints:
+    def _buckets(self, table: Any, log: Log, rows: Ints, own: Hashes) -> Ints:
         """A person's episodes lie in many batches, and must share a bucket even if this one shows no two of them."""
         firsts = rows[log.layout.starts]
-        own = hashed(table[self.key or POSITION].take(firsts))
         found = []
         for name in self.people:
             person = hashed(table[name])

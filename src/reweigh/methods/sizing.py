@@ -1,20 +1,26 @@
-"""Whether a log is streamed, or read whole."""
+"""Whether a log is streamed or read whole, and in what batches."""
 
+from dataclasses import replace
 from typing import Any
 
+from reweigh.errors import NoEstimate
 from reweigh.logs.batches import Batches
 from reweigh.methods.plan import Plan
+from reweigh.methods.progress import Progress
 from reweigh.tables.parquet_files import parquet_source
+from reweigh.tables.sheet import quoted
 
 # What keeps within 2 GB when it is read whole: this many batches for auto, and these for a sum of weights.
 _AUTO_BATCHES, _SUM_BATCHES = 2, 12
 # Fewer rows are read whole, however wide they are.
 _FEW_ROWS = 100_000
-_BYTES_A_CELL = 50
+_BYTES_A_CELL, _AUTO_BYTES_A_ROW = 50, 1000
+# The rows of a label that a batch should have, and the fewest at which the jackknife can still measure a fit's bias.
+_ROWS_A_LABEL, _FEWEST_ROWS_A_LABEL = 30, 10
 
 
 def batches_of(
-    log: object, reading: dict[str, Any], plan: Plan, rows: int | None, horizon: float | None
+    log: object, reading: dict[str, Any], plan: Plan, rows: int | None, horizon: float | None, track: Progress
 ) -> Batches | None:
     """Return a parquet log's batches, if it is to be streamed. A named model sees all rows for as long as they fit."""
     source = parquet_source(log)
@@ -22,11 +28,32 @@ def batches_of(
         return None
     batches = Batches.of(source, rows, **reading)
     # Rows without episodes are one run if there is a horizon, and a run cannot be dealt out.
-    if batches is None or (batches.key is None and horizon not in (None, 1)):
+    if batches is None or (batches.dealing.key is None and horizon not in (None, 1)):
         return None
-    if rows or plan.automatic or plan.sums_exactly:
-        return batches if batches.count > (1 if rows else _AUTO_BATCHES if plan.automatic else _SUM_BATCHES) else None
     from psutil import virtual_memory
 
-    needed = _BYTES_A_CELL * batches.source.rows * batches.source.width(batches.columns)
-    return batches if needed > virtual_memory().total / 2 else None
+    bytes_a_row = max(_BYTES_A_CELL * source.width(batches.columns), _AUTO_BYTES_A_ROW * plan.automatic)
+    most = rows or max(virtual_memory().total // 2 // bytes_a_row, batches.dealing.rows)
+    whole = _AUTO_BATCHES if plan.automatic else _SUM_BATCHES if plan.sums_exactly else None
+    if source.rows <= (most if rows or whole is None else whole * batches.dealing.rows):
+        return None
+    batches = suited(batches, plan, most, track)
+    return batches if batches.dealing.count > 1 else None
+
+
+def suited(batches: Batches, plan: Plan, most: int, track: Progress) -> Batches:
+    """Return batches of at most so many rows, in which the plan's models can learn the state's labels."""
+    if plan.sums_exactly or not batches.codes:
+        return batches
+    dealing, typical = batches.dealing.surveyed(list(batches.codes), track)
+    spread = {name: rows / dealing.rows for name, rows in typical.items() if batches.codes[name]}
+    if spread and (plan.fitted or not batches.has_probabilities):
+        name, share = min(spread.items(), key=lambda each: each[1])
+        needed = _ROWS_A_LABEL / share if share else most
+        dealing = replace(dealing, rows=int(min(max(needed, dealing.rows), most)))
+        if plan.may_decline and dealing.count > 1 and share * dealing.rows < _FEWEST_ROWS_A_LABEL:
+            raise NoEstimate(
+                f"A batch of {dealing.rows:,} rows shows each value of {quoted(name)} too rarely to learn what the "
+                "logger did there. Give the logger's probabilities, a larger batch_rows, or a state without it."
+            )
+    return replace(batches, dealing=dealing)

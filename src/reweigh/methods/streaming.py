@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from reweigh.episodes.arrays import Floats
 from reweigh.episodes.horizon import within_horizon
 from reweigh.episodes.log import Log
 from reweigh.errors import InputError, NoEstimate
@@ -60,11 +61,12 @@ def evaluate_batches(
         save(details)
         first[:] = first or [details]
 
-    with closing(batches.read(range(batches.count), recipe.progress)) as logs:
+    count = batches.dealing.count
+    with closing(batches.read(range(count), recipe.progress)) as logs:
         try:
             return finished([score(logs, recipe, estimator, asked, horizon, keep)], asked), first[0]
         except (InputError, NoEstimate) as error:
-            size = f"{batches.count:,} random batches of about {batches.source.rows // batches.count:,} rows"
+            size = f"{count:,} batches of about {batches.dealing.source.rows // count:,} rows"
             raise type(error)(f"{error} (The log is read in {size}, each on its own. See batch_rows.)") from None
 
 
@@ -90,10 +92,11 @@ def score(
     return scored
 
 
-def _mass(log: Log, group: str | None = None) -> float:
+def _masses(log: Log, group: str | None = None) -> Floats:
+    """Return how much each episode counts in a mean over the members, or over those of a group."""
     counted = np.ones(log.episodes, bool) if log.members is None else log.members
     counted = counted if group is None or log.groups is None else counted & (log.groups.decoded() == group)
-    return float(counted.sum() if log.sample_weights is None else log.sample_weights @ counted)
+    return counted * (1.0 if log.sample_weights is None else log.sample_weights)
 
 
 def _totals(answered: Answered, plan: Plan) -> Iterable[tuple[Key, Totals]]:
@@ -101,10 +104,13 @@ def _totals(answered: Answered, plan: Plan) -> Iterable[tuple[Key, Totals]]:
     assert assessment.uncertain is not None and assessment.logger is not None and log is not None
     for group, both in ({None: (assessment.uncertain, assessment.logger)} | groups).items():
         for kind, found in zip(("value", "logger"), both, strict=True):
-            yield (result.target, kind, group), totals.of_estimate(found, log, _mass(log, group))
+            yield (result.target, kind, group), totals.of_estimate(found, log, _masses(log, group))
     if source is not None:
         weights = log.weights_among(log.targets[0].likelihoods, source.likelihoods, plan.clip)
-        yield (result.target, "weights", None), totals.of_weights(weights, log, _mass(log), plan.normalises, plan.gamma)
+        sums = totals.of_weights(weights, log, float(_masses(log).sum()), plan.normalises, plan.gamma)
+        yield (result.target, "weights", None), sums
+    for group in () if log.groups is None else np.unique(log.groups.decoded()[_masses(log) > 0]).tolist():
+        yield (result.target, "shown", group), {"batches": np.ones(())}
 
 
 def finished(parts: Iterable[Scored], asked: Questions) -> Result:
@@ -174,7 +180,7 @@ def _answered(scored: Scored, first: TargetResult, asked: Questions) -> Answered
         extrapolated=extrapolated(asked.confidence, value=value, versus_logger=gain),
     )
     # Leaving out the batches that could not value a group would select on their outcomes.
-    partial = [group for group in pairs if own["value", group]["batches"] < own["value", None]["batches"]]
+    partial = [group for group in pairs if own["value", group]["batches"] < own["shown", group]["batches"]]
     warnings = [f"The group {group} has no estimate, since some batches give none." for group in partial]
     result = replace(result, warnings=[*result.warnings, *warnings])
     groups = {str(group): both for group, both in sorted(pairs.items(), key=str) if group not in partial}

@@ -59,9 +59,10 @@ def _longer(own: Totals, other: Totals) -> Totals:
     }
 
 
-def of_estimate(found: Uncertain, log: Log, mass: float) -> Totals:
-    """Return one batch's estimate times its `mass`, and without the corrections that only all batches can judge."""
+def of_estimate(found: Uncertain, log: Log, masses: Floats) -> Totals:
+    """Return one batch's estimate times its episodes' mass, without the corrections that only all batches can judge."""
     assert log.clusters is not None
+    mass, by_bucket = float(masses.sum()), Groups(log.clusters, BUCKETS).total(masses)
     buckets, unseen = Groups(log.clusters[log.units.first()], BUCKETS), found.unseen
     value, influence, extra = found.value + (unseen.shift if unseen else 0), found.influence, found.extra_variance
     if len(influence) != log.units.size:
@@ -71,7 +72,9 @@ def of_estimate(found: Uncertain, log: Log, mass: float) -> Totals:
         value, influence = value - share * terms.sum(), influence - share * (terms - terms.mean())
     totals = {
         "means": mass * np.array([1, value, found.below, found.above, unseen.bias if unseen else 0, mass * extra]),
-        "influence": mass * buckets.total(influence),
+        # Batches of other labels have other values, so influence is measured from 0 until their mean is known.
+        "influence": mass * buckets.total(influence) + value * by_bucket,
+        "masses": by_bucket,
         "units": buckets.total(),
         "batches": np.ones(()),
         "bounds": np.array([-found.bounds[0], found.bounds[1]], float),
@@ -97,7 +100,7 @@ def estimate_of(totals: Totals, filled: Ints) -> Uncertain:
     """Return the mean of the batches' estimates. Their noise averages out, and what they could not show does not."""
     mass = totals["means"][0]
     _, value, below, above, bias, extra = (totals["means"] / mass).tolist()
-    influence, unseen = totals["influence"][filled] / mass, None
+    influence, unseen = (totals["influence"] - value * totals["masses"])[filled] / mass, None
     if "extremes" in totals:
         corrections = list(totals["corrections"][:, filled] / mass) if "corrections" in totals else []
         value, influence, unsettled, _ = corrected(value, influence, corrections, 1.0)

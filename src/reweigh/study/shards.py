@@ -14,6 +14,7 @@ from reweigh.logs.batches import Batches
 from reweigh.methods.details import Details
 from reweigh.methods.progress import quietly
 from reweigh.methods.recipe import Recipe
+from reweigh.methods.sizing import suited
 from reweigh.methods.streaming import Scored, finished, score
 from reweigh.results import Result
 from reweigh.study import store
@@ -29,8 +30,8 @@ def score_shard(job: Job, recipe: Recipe, shard: int, output: Path) -> None:
     batches = Batches.of(source, settings["batch_rows"], **reading) if source and source.rows else None
     if batches is None:
         raise InputError(f"{options['log']}: shards need parquet, with a row for each step and no unnamed episodes.")
-    batches = replace(batches, rows=min(batches.rows, -(-batches.source.rows // shards)))
-    wanted = range(shard * batches.count // shards, (shard + 1) * batches.count // shards)
+    dealing = replace(batches.dealing, rows=min(batches.dealing.rows, -(-batches.dealing.source.rows // shards)))
+    wanted = range(shard * dealing.count // shards, (shard + 1) * dealing.count // shards)
     asked, checks = questions_of(settings), dict[str, Any]()
 
     def keep_checks(number: int, details: Details) -> None:
@@ -40,6 +41,8 @@ def score_shard(job: Job, recipe: Recipe, shard: int, output: Path) -> None:
     described: dict[str, Any]
     horizon = options["horizon"] and float(options["horizon"])
     try:
+        # Shards may run on unlike machines and must deal alike, so a batch never grows with the memory.
+        batches = suited(replace(batches, dealing=dealing), recipe.plan, dealing.rows, quietly)
         scored = (
             score(batches.read(wanted, quietly), recipe, settings["name"], asked, horizon, keep_checks)
             if wanted

@@ -28,9 +28,9 @@ class ParquetSource:
         with _naming_damage(name):
             parts = [(footer.num_rows, footer.schema.to_arrow_schema()) for footer in map(pq.read_metadata, files)]
             self._keys, from_folders = _partitions(files, base)
-            self._schema = pa.unify_schemas([*(own for _, own in parts), from_folders], promote_options="permissive")
+            self.schema = pa.unify_schemas([*(own for _, own in parts), from_folders], promote_options="permissive")
         self._ends = np.cumsum([rows for rows, _ in parts])
-        self.headers: list[str] = self._schema.names
+        self.headers: list[str] = self.schema.names
         self.rows, self.origin = int(self._ends[-1]), Origin(name, self._place)
 
     def _place(self, row: int) -> str:
@@ -43,7 +43,7 @@ class ParquetSource:
 
         def column(name: str) -> Cells:
             parts = [batch.column(0) for batch in self._batches([name], _PART_ROWS)]
-            return _released(pa.chunked_array(parts, self._schema.field(name).type))
+            return _released(pa.chunked_array(parts, self.schema.field(name).type))
 
         return Sheet(self.origin, self.headers, lambda wanted: [column(self.headers[at]) for at in wanted])
 
@@ -66,7 +66,7 @@ class ParquetSource:
 
     def _batches(self, columns: list[str], size: int) -> Iterator[Arrow]:
         """Arrow's dataset scanner would decode a whole file ahead of its reader."""
-        schema = pa.schema([self._schema.field(name).with_nullable(True) for name in columns])
+        schema = pa.schema([self.schema.field(name).with_nullable(True) for name in columns])
         for path, keys in zip(self.files, self._keys, strict=True):
             with _naming_damage(self.origin.name), pq.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
                 held = [name for name in columns if name in file.schema_arrow.names]

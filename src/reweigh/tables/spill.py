@@ -21,13 +21,13 @@ _CHUNK_CELLS = 8_000_000
 
 
 def hashed(cells: Any) -> NDArray[np.uint64]:
-    """Return a hash of each cell, which is the same on every machine."""
+    """Return a hash of each cell, which is the same on every machine, and whatever cells are beside it."""
     from pandas.util import hash_array
 
     if isinstance(cells, np.ndarray):
         return hash_array(cells)
-    if pa.types.is_integer(cells.type) and not cells.null_count:
-        return hash_array(to_numpy(cells).astype(np.int64, copy=False))
+    if pa.types.is_integer(cells.type):
+        return hash_array(to_numpy(cells.cast("int64", safe=False).fill_null(np.iinfo(np.int64).min)))
     text = pa.chunked_array([cells] if isinstance(cells, pa.Array) else cells).combine_chunks()
     plain = text.dictionary_decode() if pa.types.is_dictionary(text.type) else text
     coded = plain.dictionary_encode(null_encoding="encode")
@@ -36,26 +36,24 @@ def hashed(cells: Any) -> NDArray[np.uint64]:
 
 
 class Spill:
-    """Rows with the same `key` share a batch. Without one, each row goes its own way. Only the `wanted` are kept."""
+    """Only the `wanted` batches are kept."""
 
     def __init__(self, file: IO[bytes], wanted: range) -> None:
         self._file, self._places = file, {batch: list[tuple[int, int]]() for batch in wanted}
 
-    def deal(self, source: ParquetSource, columns: list[str], key: str | None, count: int, track: Track) -> None:
-        size, options = (
-            max(_CHUNK_CELLS // source.width(columns), 1000),
-            pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False),
-        )
+    def deal(
+        self, source: ParquetSource, columns: list[str], batch_of: Callable[[Any], NDArray[Any]], track: Track
+    ) -> None:
+        size, wanted = max(_CHUNK_CELLS // source.width(columns), 1000), list(self._places)
+        options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
         chunks, done = source.chunks(columns, size), 0
         for _, chunk in zip(track(range(-(-source.rows // size)), "Grouping the episodes"), chunks, strict=False):
-            positions = np.arange(done, done := done + len(chunk))
-            batches = (hashed(positions if key is None else chunk[key]) % np.uint64(count)).astype(
-                np.min_scalar_type(count)
-            )
-            ends = np.cumsum(np.bincount(batches, minlength=count))
-            edges, wanted = np.append(0, ends), list(self._places)
+            chunk = chunk.append_column(POSITION, to_arrow(np.arange(done, done := done + len(chunk))))
+            batches = batch_of(chunk)
+            batches = batches.astype(np.min_scalar_type(batches.max()))
+            edges = np.append(0, np.cumsum(np.bincount(batches, minlength=wanted[-1] + 1)))
             kept = np.argsort(batches, kind="stable")[edges[wanted[0]] : edges[wanted[-1] + 1]]
-            ordered = chunk.append_column(POSITION, to_arrow(positions)).take(to_arrow(kept))
+            ordered = chunk.take(to_arrow(kept))
             for batch in wanted:
                 sink = pa.BufferOutputStream()
                 with pa.ipc.new_stream(sink, ordered.schema, options=options) as writer:

@@ -1,0 +1,116 @@
+"""Which batch each episode goes to.
+
+A model learns little of a label, such as a customer's, that has a few rows in each of many batches. So the episodes of
+one label stay together, as far as that leaves the batches even.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from reweigh.episodes.arrays import Ints, factorize
+from reweigh.tables.arrow import Arrow
+from reweigh.tables.parquet_files import ParquetSource
+from reweigh.tables.spill import POSITION, Track, hashed, spilling
+
+Hashes = NDArray[np.uint64]
+# A label is spread over as many batches as leaves it so many rows in each, or this share of a small batch.
+_LOT_ROWS, _LOT_SHARE = 1000, 0.01
+
+
+class Labels(NamedTuple):
+    """The labels that these columns form. `repeated` are the sorted hashes of some, and `rows` theirs in the log."""
+
+    columns: list[str]
+    repeated: Hashes
+    rows: Ints
+
+
+@dataclass(frozen=True)
+class Dealing:
+    """`key` names the episodes' column, and `rows` is a batch's size. Without `together`, batches are random."""
+
+    source: ParquetSource
+    key: str | None
+    rows: int
+    together: Labels | None = None
+
+    @property
+    def count(self) -> int:
+        return -(-self.source.rows // self.rows)
+
+    @property
+    def _lot_rows(self) -> float:
+        return min(_LOT_ROWS, _LOT_SHARE * self.rows)
+
+    def episodes(self, table: Arrow) -> Hashes:
+        return hashed(table[self.key or POSITION])
+
+    def batches(self, table: Arrow) -> Hashes:
+        label, spread = self._placed(table)
+        return np.asarray((label % np.uint64(self.count) + self.episodes(table) % spread) % np.uint64(self.count))
+
+    def lots(self, table: Arrow) -> Hashes | None:
+        """Return a hash that is equal for the rows which came to a batch together."""
+        label, spread = self._placed(table)
+        return self.together and np.where(spread < self.count, label, self.episodes(table))
+
+    def _placed(self, table: Arrow) -> tuple[Any, Any]:
+        """Return each row's label, and the number of batches that it is spread over."""
+        if self.together is None:
+            return np.uint64(0), np.uint64(self.count)
+        columns, repeated, rows = self.together
+        label = _label(table, columns)
+        at = np.minimum(repeated.searchsorted(label), len(repeated) - 1)
+        spreads = np.clip(rows // self._lot_rows, 1, self.count).astype(np.uint64)
+        return label, np.where(repeated[at] == label, spreads[at], np.uint64(1))
+
+    def tables(self, columns: Sequence[str], wanted: range, track: Track, doing: str) -> Iterator[tuple[int, Arrow]]:
+        """Yield the numbers and rows of those batches that have any."""
+        with spilling(wanted) as spill:
+            spill.deal(self.source, list(dict.fromkeys(filter(None, [*columns, self.key]))), self.batches, track)
+            yield from ((at, table) for at in track(wanted, doing) if len(table := spill.read(at)))
+
+    def surveyed(self, columns: list[str], track: Track) -> tuple["Dealing", dict[str, float]]:
+        """Return the dealing that suits these state columns, and for each of those that it leaves spread, how many
+        other rows of a batch share a typical row's label.
+        """
+        sample = dict(self.tables(columns, range(1), track, "Sampling the states")).get(0)
+        if sample is None:
+            return self, {}
+        each = sorted((self._labels(sample, [name]) for name in columns), key=lambda found: -len(found.repeated))
+        candidates = (
+            found
+            for found in [*each, self._labels(sample, columns)]
+            if len(found.repeated) > self.rows / self._lot_rows
+        )
+        together = next((found for found in candidates if self._are_steady(sample, found.columns, track)), None)
+        spread = {
+            name: factorize(hashed(sample[name])) for name in columns if not together or together.columns != [name]
+        }
+        typical = {name: float(np.median(found.total()[found.codes])) - 1 for name, found in spread.items()}
+        return replace(self, together=together), typical
+
+    def _labels(self, sample: Arrow, columns: list[str]) -> Labels:
+        label = _label(sample, columns)
+        distinct, codes, rows = np.unique(label, return_inverse=True, return_counts=True)
+        repeated = np.bincount(codes[factorize(self.episodes(sample)).first()], minlength=len(distinct)) > 1
+        return Labels(columns, distinct[repeated], rows[repeated] * self.count)
+
+    def _are_steady(self, sample: Arrow, columns: list[str], track: Track) -> bool:
+        """Return whether no episode changes its label. One that did would be torn apart."""
+
+        def steady(table: Arrow) -> bool:
+            label, episodes = _label(table, columns), factorize(self.episodes(table))
+            return np.array_equal(label, label[episodes.first()][episodes.codes])
+
+        everything = self.tables(columns, range(self.count), track, "Checking the states")
+        return self.key is None or (steady(sample) and all(steady(table) for _, table in everything))
+
+
+def _label(table: Arrow, columns: list[str]) -> Hashes:
+    return reduce(lambda label, more: hashed(label) + more, (hashed(table[name]) for name in columns))

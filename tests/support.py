@@ -105,3 +105,15 @@ def sharded_result(folder, row):
     named = {} if row.estimator == "auto" else {"estimator": row.estimator, "behavior": row.behavior}
     result = reweigh.evaluate(folder, batch_rows=1000, **named)
     return result.value, result.lower, result.upper
+
+
+def many_states(seed, states, rows, steps=1):
+    """A log, and the true value of always playing 0. Its logger favours what pays in each episode's one state."""
+    rng = np.random.default_rng(seed)
+    means = rng.normal(size=(states, 4))
+    behavior = 0.05 + 0.8 * np.exp(0.7 * means) / np.exp(0.7 * means).sum(axis=1, keepdims=True)
+    state = np.repeat(rng.integers(states, size=rows // steps), steps)
+    action = (rng.random((rows, 1)) > behavior.cumsum(axis=1)[state, :-1]).sum(axis=1)
+    frame = pd.DataFrame({"state": state, "action": action, "reward": rng.normal(means[state, action])})
+    frame = frame.assign(episode=np.arange(rows) // steps, step=np.arange(rows) % steps) if steps > 1 else frame
+    return frame.assign(target_action=0), steps * means[:, 0].mean()

@@ -41,13 +41,20 @@ class Propensities:
     drift: bool = False
     refit: "Callable[[Log], Propensities] | None" = None
 
-    # Where `likelihoods` are rescaled to balance a table's pairs, these are the model's own probabilities.
+    # Where `likelihoods` are rescaled to balance a table's pairs, these are the model's own probabilities, and each
+    # row's chance that the log shows its pair at all.
     unscaled: Likelihoods | None = None
+    chance_seen: Floats | None = None
 
     @property
     def claimed(self) -> Likelihoods:
         """What the model claims of each logged action."""
         return self.unscaled or self.likelihoods
+
+    @property
+    def balanced(self) -> Floats | None:
+        """If each logged pair carries the target's weight on it, the share of each row's weight that does so."""
+        return np.ones(len(self.logprob)) if self.tabular else self.chance_seen
 
     @property
     def logprob(self) -> Floats:

@@ -114,8 +114,9 @@ def _continuous(log: Log, inputs: Inputs, past: Inputs, history: int | None) -> 
     return Stacked(np.sum([part.logprob for part in parts], axis=0), remembered, learners, flexible)
 
 
-def balanced(log: Log, logprob: Floats) -> Floats:
-    """Return the log-probabilities, rescaled so that each logged pair carries the target's weight on it.
+def balanced(log: Log, logprob: Floats) -> tuple[Floats, Floats | None]:
+    """Return the log-probabilities, rescaled so that each logged pair carries the target's weight on it, and the chance
+    of seeing each row's pair. Where states hardly repeat, nothing is rescaled.
 
     A stack shrinks small cells, and so does a model of Q, which together pull an estimate toward the logger's value.
     This is importance sampling averaged over all logs that show the same pairs: the weight of a pair is divided by its
@@ -126,10 +127,10 @@ def balanced(log: Log, logprob: Floats) -> Floats:
         or log.contexts.hardly_repeat()
         or target_table(cells := log.contexts.cells(), log.targets[0]) is None
     ):
-        return logprob
+        return logprob, None
     pairs, visits = cells.pairs, cells.contexts.total()[cells.pair_context.codes]
     weight = log.row_weights()
     typical = np.minimum(1 / pairs.mean(np.exp(-logprob), weight), 1 - 1e-12)
     share = pairs.total(weight) / cells.contexts.total(weight)[cells.pair_context.codes]
     seen = -np.expm1(visits * np.log1p(-typical))
-    return np.asarray(logprob + np.log(seen * share / typical)[pairs.codes])
+    return np.asarray(logprob + np.log(seen * share / typical)[pairs.codes]), seen[pairs.codes]

@@ -6,7 +6,7 @@ its part that is linear in the ratios, for rewards and for next states, and the 
 the evidence for it, and what is not applied widens the interval.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -94,6 +94,12 @@ def corrected(
         value, influence = value + share * terms.sum(), influence + share * (terms - own * terms.mean())
         unsettled.append(np.sqrt(share * (1 - share)) * terms)
     return float(value), influence, np.concatenate(unsettled), shares
+
+
+def believed_share(size: float, variance: Any, evidence: float) -> float:
+    """Return what is left of an effect under a normal prior of variance size² − evidence × variance, if positive."""
+    prior = max(size**2 - evidence * float(variance), 0)
+    return prior and prior / (prior + float(variance))
 
 
 def _normalised(layout: Layout, arriving: Floats, rho: Floats) -> Floats:

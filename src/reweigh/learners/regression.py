@@ -116,6 +116,10 @@ class _Mixed:
         tables = _tables(states, actions, self._most_cells) if self.effects else []
         return np.asarray(result + sum(effect[fold, tables[index].codes] for index, effect in self.effects.items()))
 
+    def pull(self, states: Inputs, actions: Actions, fold: Ints) -> Floats | int:
+        tables = _tables(states, actions, self._most_cells) if self.effects else []
+        return sum((each.mean(axis=0) - each)[fold, tables[index].codes] for index, each in self.effects.items())
+
 
 class Regression:
     """Each row is predicted by models of the other folds, mixed by their out-of-fold squared error."""
@@ -150,6 +154,11 @@ class Regression:
         members = self._smooth(actions, needed=self._weights[1:3] + self.flexible)
         members = self._with_trees(actions, members) if self.flexible else members
         return np.asarray(self._centre + self._scale * (members @ self._weights[: members.shape[1]]))
+
+    def pull(self, actions: Actions) -> Floats | float:
+        """Return how far the tables would move each row's prediction if they were the mean of all the folds'."""
+        shares = zip(self._smooth_weights[1:], self._mixed, strict=True)
+        return self._scale * sum(share * model.pull(self._states, actions, self._fold) for share, model in shares)
 
     def _smooth(self, actions: Actions, needed: Any = (True, True)) -> Floats:
         """Return the predictions of the overall mean, of the linear model and of the curved one."""

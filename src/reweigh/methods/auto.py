@@ -21,6 +21,7 @@ from reweigh.inference.holes import missing_by_row
 from reweigh.learners.folds import fold_by_episode
 from reweigh.learners.inputs import state_inputs
 from reweigh.methods.auto_table import beyond_weights, simplest_value, steady_table
+from reweigh.methods.rare_pairs import with_rare_pairs
 from reweigh.values.base import Guess, Problem, Values
 from reweigh.values.cells import pooling_cells
 from reweigh.values.last_action import with_last_action
@@ -53,6 +54,8 @@ class _Fit(NamedTuple):
     score: Score
     rho: Floats
     marginal: Marginal
+    occupancy: Floats
+    unseen_bias: float
 
 
 def auto(sample: Sample) -> Estimate:
@@ -70,7 +73,7 @@ def auto(sample: Sample) -> Estimate:
     if "whole" not in sample.shared:
         sample.shared["whole"] = _learn(problem, source)
     _, values, cells = sample.shared["whole"]
-    score, rho, marginal = _fit(problem, sample.shared["whole"])
+    score, rho, marginal, occupancy, unseen_bias = _fit(problem, sample.shared["whole"])
     extremes = _extremes(log, score.td_errors, rho > 0)
     table = None if source.drift else steady_table(problem, steps_valued(log, sample.gamma))
     later, later_influence = table.beyond_logged_steps() if table else (0.0, 0.0)
@@ -82,7 +85,6 @@ def auto(sample: Sample) -> Estimate:
         reach = _REACH * np.sqrt(score.influence @ score.influence + score.unsettled @ score.unsettled + variance)
         value = float(np.clip(simplest, centre - reach - departed.below, centre + reach + departed.above))
 
-    occupancy = sample.gamma**log.layout.step * marginal.weight * log.row_weights() / log.episodes
     missing = missing_by_row(
         log,
         np.exp(np.minimum(problem.weights.log_ratio(), LARGEST_LOG_RATIO)),
@@ -97,7 +99,7 @@ def auto(sample: Sample) -> Estimate:
     biased = source.flexible or (source.cross_fitted and log.is_batch)
     bias, doubt = _jackknife(replace(sample, log=log), score) if biased else (0.0, np.zeros(log.episodes))
     unsettled = np.concatenate([doubt, score.unsettled])
-    unseen = Unseen(unsettled, score.weights, extremes, _SLOWER * bias, shift=centre - value)
+    unseen = Unseen(unsettled, score.weights, extremes, _SLOWER * max(bias, unseen_bias, key=abs), shift=centre - value)
     return Estimate(
         value,
         lambda: score.influence + later_influence,
@@ -143,7 +145,11 @@ def _fit(problem: Problem, learnt: _Learnt) -> _Fit:
         cap[layout.starts] /= 1 if problem.log.chances is None else np.maximum(problem.log.chances, 1e-9)
         rho = np.minimum(rho, cap)
     marginal = marginalise(layout, rho, learnt.cells, problem.weights.frequencies, start)
-    return _Fit(double_rl(problem, learnt.values.values, rho, marginal, learnt.cells), rho, marginal)
+    score = double_rl(problem, learnt.values.values, rho, marginal, learnt.cells)
+    occupancy, bias = problem.gamma**layout.step * marginal.weight * problem.log.row_weights() / layout.episodes, 0.0
+    if (balanced := learnt.source.balanced) is not None:
+        score, bias = with_rare_pairs(problem, score, occupancy, balanced, learnt.values.pull)
+    return _Fit(score, rho, marginal, occupancy, bias)
 
 
 def _exposure(log: Log, source: Propensities, score: Score, q: Floats) -> Exposure:

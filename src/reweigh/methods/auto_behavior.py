@@ -48,17 +48,19 @@ def choose_behavior(log: Log, history: int | None = None) -> Propensities:
     if stack.context is not None and not drift and _is_full(log, stack.context):
         found = fitted("counts", stack.history, partial(Counts, *stack.context), log)
     else:
+        rescaled, seen = (stack.logprob, None) if drift or log.subgroups.among_acts else balanced(log, stack.logprob)
         found = Propensities(
             stack.learners,
             stack.history,
-            Likelihoods(stack.logprob if drift or log.subgroups.among_acts else balanced(log, stack.logprob)),
+            Likelihoods(rescaled),
             unscaled=Likelihoods(stack.logprob),
+            chance_seen=seen,
             cross_fitted=True,
         )
-    seen = (
+    inputs = (
         "the state" + f", the last {stack.history} steps" * bool(stack.history) + ", and its place in the log" * drift
     )
-    reason = f"The logger is modelled by {found.name} on {seen}, as held-out likelihood chose."
+    reason = f"The logger is modelled by {found.name} on {inputs}, as held-out likelihood chose."
     reason = reason if fault is None else f"The logged probabilities are set aside: {fault}. {reason}"
     return replace(
         found,

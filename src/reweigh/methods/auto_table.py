@@ -6,21 +6,19 @@ value is that of the simplest model, and takes each step away from it only as fa
 
 import contextlib
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from reweigh.episodes.contexts import singleton_share
 from reweigh.episodes.policies import target_table
 from reweigh.errors import NoEstimate
-from reweigh.estimators.double_rl import Score
+from reweigh.estimators.double_rl import Score, believed_share
 from reweigh.values.additive import borrowed
 from reweigh.values.base import Guess, Problem, Values
 from reweigh.values.chain import TooLarge
 from reweigh.values.table import TableModel
 
-# A step of size b with standard error s is shrunk by a normal prior of variance b² − k s², if that is positive.
-# The corrections for memory are by far the noisiest, and so need more.
+# The corrections for memory are by far the noisiest, and so need more evidence.
 _EVIDENCE, _OF_MEMORY = 2.0, 5.0
 _MOST_SINGLETONS = 0.05
 # Past this discounted chance of an unseen action in an unvisited state, the bounds span nearly every return.
@@ -43,15 +41,12 @@ def steady_table(problem: Problem, steps: int) -> TableModel | None:
 def simplest_value(table: TableModel, scored: Callable[[Values], Score]) -> float:
     """Go from additive rewards to the table, on to a table for each step, and on to memory that the state omits."""
     own, pooled, score = table.estimate(), borrowed(table), scored(table.predict())
-    simple = own.value + pooled.unseen - (1 - _share(*pooled[1:], _EVIDENCE)) * pooled.interaction
-    unsteady = _share(score.markov - own.value, np.sum((score.markov_influence - own.influence) ** 2), _EVIDENCE)
-    memory = sum(_share(terms.sum(), terms @ terms, _OF_MEMORY) * terms.sum() for terms in score.corrections)
+    simple = own.value + pooled.unseen - (1 - believed_share(*pooled[1:], _EVIDENCE)) * pooled.interaction
+    unsteady = believed_share(
+        score.markov - own.value, np.sum((score.markov_influence - own.influence) ** 2), _EVIDENCE
+    )
+    memory = sum(believed_share(terms.sum(), terms @ terms, _OF_MEMORY) * terms.sum() for terms in score.corrections)
     return float(simple + unsteady * (score.markov - simple) + memory)
-
-
-def _share(size: float, variance: Any, evidence: float) -> float:
-    prior = max(size**2 - evidence * float(variance), 0)
-    return prior and prior / (prior + float(variance))
 
 
 def beyond_weights(table: TableModel, score: Score, extreme: float) -> tuple[float, Guess]:

@@ -31,9 +31,13 @@ _ROUNDS = 10
 
 
 class StackedValues(NamedTuple):
-    """`table` is the tabular model of all episodes, where one has most of the weight."""
+    """`table` is the tabular model of all episodes, where one has most of the weight.
+
+    `pull` is how far each row's Q and V would move if its tables had not held the row out.
+    """
 
     values: Values
+    pull: Values
     learners: list[str]
     table: TableModel | None
 
@@ -41,28 +45,27 @@ class StackedValues(NamedTuple):
 def stack_values(problem: Problem, *, drift: bool) -> StackedValues:
     log, layout = problem.log, problem.log.layout
     q: Floats = np.zeros(layout.rows)
-    v, learners, table = q, list[str](), None
+    found = StackedValues(Values(q, q), Values(q, q), [], None)
     if layout.longest > 1 and layout.episodes >= FOLDS:
-        q, v, learners, table = _process_models(problem)
+        found = _process_models(problem)
+    q, v, learners = found.values.q, found.values.v, found.learners
     # Without the target's whole distribution Q cannot be averaged over actions, so only V is corrected.
     policy = _distribution(problem)
     residuals = retrace(problem, q, v, only_v=policy is None) - q
     if residuals.std() <= 1e-9 * np.abs(log.reward).max() * bool(learners) or layout.episodes < FOLDS:
-        return StackedValues(Values(q, v), learners, table)
+        return found
 
     describe = partial(_described, log, policy)
     correction = regress(
         state_inputs(log, drift=drift), describe(log.action_values), residuals, Folds.of(log, outcomes=True)
     )
     q = q + correction.fitted
-    if policy is None:
-        v = v + correction.fitted
-    else:
-        v = v + sum(
-            share * correction.predict(describe(actions)) for actions, share in target_draws(policy, layout.rows)
-        )
+    pull_q, pull_v = found.pull.q + correction.pull(describe(log.action_values)), found.pull.v
+    for actions, share in target_draws(policy, layout.rows) if policy else [(log.action_values, 1.0)]:
+        drawn = describe(actions)
+        v, pull_v = v + share * correction.predict(drawn), pull_v + share * correction.pull(drawn)
     learners += ["regression"] + ["trees"] * correction.flexible
-    return StackedValues(Values(q, v), learners, table)
+    return StackedValues(Values(q, v), Values(pull_q, pull_v), learners, found.table)
 
 
 def _distribution(problem: Problem) -> ActionTable | Normal | None:
@@ -80,18 +83,18 @@ def _distribution(problem: Problem) -> ActionTable | Normal | None:
     return ActionTable(probs / totals[:, None], cells.contexts.codes) if totals.min() > 0.99 else None
 
 
-def _process_models(problem: Problem) -> tuple[Floats, Floats, list[str], TableModel | None]:
+def _process_models(problem: Problem) -> StackedValues:
     """Return the mixture of models that best predicts its own Retrace returns, with the names of those in it."""
     log, step = problem.log, Groups(problem.log.layout.step, problem.log.layout.longest)
     names, members, models = [], [], []
-    for name, (q, v), model in _candidates(problem):
+    for name, (q, v, *pull), model in _candidates(problem):
         returns = retrace(problem, q, v, only_v=False)
         if np.abs(returns - q).max() <= 1e-9 * np.abs(log.reward).max() * log.layout.longest:
-            return q, v, [name], model and model()
+            return StackedValues(Values(q, v), Values(0 * q, 0 * v), [name], model and model())
         names.append(name)
-        members.append((q, v, returns))
+        members.append((q, v, *pull, returns))
         models.append(model)
-    qs, vs, returns = (np.column_stack([member[at] for member in members]) for at in range(3))
+    qs, vs, *pulls, returns = (np.column_stack(each) for each in zip(*members, strict=True))
     # A constant for each step is fitted by normalising the weights, so it must not decide the mixture.
     weight = log.row_weights(outcomes=True)
     centred = np.column_stack(
@@ -104,10 +107,15 @@ def _process_models(problem: Problem) -> tuple[Floats, Floats, list[str], TableM
         weights = squared_loss_weights(residuals.T @ gram @ residuals)
     model = models[int(weights.argmax())]
     used = [name for name, weight in zip(names, weights, strict=True) if weight]
-    return qs @ weights, vs @ weights, list(dict.fromkeys(used)), model and model()
+    return StackedValues(
+        Values(qs @ weights, vs @ weights),
+        Values(pulls[0] @ weights, pulls[1] @ weights),
+        list(dict.fromkeys(used)),
+        model and model(),
+    )
 
 
-def _candidates(problem: Problem) -> Iterator[tuple[str, tuple[Floats, Floats], Callable[[], TableModel] | None]]:
+def _candidates(problem: Problem) -> Iterator[tuple[str, tuple[Floats, ...], Callable[[], TableModel] | None]]:
     log, layout = problem.log, problem.log.layout
     for by_step in (False, True) if log.discrete and not log.contexts.hardly_repeat() else ():
         cells = log.contexts.cells(0, by_step)
@@ -115,20 +123,20 @@ def _candidates(problem: Problem) -> Iterator[tuple[str, tuple[Floats, Floats], 
         if policy is not None and singleton_share(cells.contexts) < 0.25:
             model = partial(TableModel, problem, cells, policy, by_step, horizon=layout.longest)
             with contextlib.suppress(TooLarge):
-                q, v = cross_fitted_table(problem, model)
-                yield "a table", (q, v), model
+                own, mean = cross_fitted_table(problem, model)
+                yield "a table", (own.q, own.v, mean.q - own.q, mean.v - own.v), model
                 # Advantages from few rows are mostly noise.
-                yield "a table", (v, v), model
+                yield "a table", (own.v, own.v, mean.v - own.v, mean.v - own.v), model
     step = Groups(layout.step, layout.longest)
     level = step.mean(log.returns_ahead(problem.gamma), log.row_weights(outcomes=True))[step.codes]
-    yield "a mean for each step", (level, level), None
+    yield "a mean for each step", (level, level, 0 * level, 0 * level), None
     columns = []
     for column in log.state:
         if column.labels is not None and column.labels.dtype.kind in "iuf":
             columns.append(Column(column.name, column.decoded()))
         columns += [column] * (column.labels is None or len(column.labels) <= _MOST_INDICATORS)
     features = feature_values(replace(problem, log=replace(log, state=tuple(columns))))
-    yield "radial features", (features.q, features.v), None
+    yield "radial features", (features.q, features.v, 0 * level, 0 * level), None
 
 
 def _described(log: Log, policy: ActionTable | Normal | None, actions: NDArray[Any]) -> Actions:

@@ -193,17 +193,19 @@ class TableModel:
         return due_to_actions * float(self.rewards.unseen**2 @ contexts.mean(squares[0]))
 
 
-def cross_fitted_table(problem: Problem, model: Callable[..., TableModel]) -> tuple[Floats, Floats]:
-    """Return each episode's Q and V from a model of the other folds."""
+def cross_fitted_table(problem: Problem, model: Callable[..., TableModel]) -> tuple[Values, Values]:
+    """Return each episode's Q and V from a model of the other folds, and the mean of all the folds' models."""
     log = problem.log
-    q, v = np.zeros((2, log.layout.rows))
+    q, v, mean_q, mean_v = np.zeros((4, log.layout.rows))
     fold = log.layout.spread(fold_by_episode(log, FOLDS))
     for held_out in range(FOLDS if log.layout.episodes > 1 else 0):
         rows = fold == held_out
         predicted = model(counted=~rows).predict()
         np.copyto(q, predicted.q, where=rows)
         np.copyto(v, predicted.v, where=rows)
-    return q, v
+        mean_q += predicted.q / FOLDS
+        mean_v += predicted.v / FOLDS
+    return Values(q, v), Values(mean_q, mean_v)
 
 
 def tabular_values(problem: Problem, history: int = 0, by_step: bool = False) -> Values:
@@ -218,7 +220,7 @@ def tabular_values(problem: Problem, history: int = 0, by_step: bool = False) ->
             "The value model 'tabular' needs a target that depends on the state alone, but the target's "
             "probability differs between rows with the same state and action. Use 'features'."
         )
-    q, v = cross_fitted_table(problem, partial(TableModel, problem, table, policy, by_step))
+    held_out, _ = cross_fitted_table(problem, partial(TableModel, problem, table, policy, by_step))
 
     def direct() -> ModelValue:
         if log.contexts.hardly_repeat(history):
@@ -228,7 +230,7 @@ def tabular_values(problem: Problem, history: int = 0, by_step: bool = False) ->
             )
         return TableModel(problem, table, policy, by_step).estimate()
 
-    return Values(tempered(problem, q, v), v, direct)
+    return Values(tempered(problem, held_out.q, held_out.v), held_out.v, direct)
 
 
 def is_tabular(log: Log, history: int = 0) -> bool:

@@ -14,7 +14,11 @@ from measuring import Table, run
 from wide import COMMAND
 
 STEPS, STATES, ACTIONS, FILE_ROWS = 10, 20, 4, 2_000_000
-METHODS = {"`wpdis`, logged": ["--estimator", "wpdis", "--behavior", "logged"], "none (`auto`)": []}
+METHODS = {
+    "`wpdis`, logged": ["--estimator", "wpdis", "--behavior", "logged"],
+    "`wpdis`, counts": ["--estimator", "wpdis", "--behavior", "counts"],
+    "none (`auto`)": [],
+}
 _rng = np.random.default_rng(0)
 BEHAVIOR = _rng.dirichlet(np.full(ACTIONS, 10), STATES)
 TARGET = 0.7 * BEHAVIOR + 0.3 * _rng.dirichlet(np.ones(ACTIONS), STATES)

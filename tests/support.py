@@ -20,7 +20,7 @@ SHARDED = {
             "log": "week/day=*",
             "shards": 4,
             "batch_rows": 1000,
-            "estimators": ["auto", {"estimator": "wpdis", "behavior": "logged"}],
+            "estimators": ["auto", {"estimator": "wpdis", "behavior": ["logged", "counts"]}],
         }
     }
 }

@@ -46,9 +46,10 @@ def bandit(seed, rows=6000):
 
 @pytest.mark.parametrize("estimator", ["is", "wis", "pdis", "wpdis"])
 @pytest.mark.parametrize("more", [{}, {"gamma": 0.9, "clip": 1.5}, {"horizon": 3}, {"among": "state = 1"}])
-def test_batches_give_the_whole_logs_value(frame, folder, estimator, more):
-    whole = reweigh.evaluate(frame, estimator=estimator, **LOGGED, **more)
-    streamed = reweigh.evaluate(folder, estimator=estimator, batch_rows=1000, **LOGGED, **more)
+@pytest.mark.parametrize("behavior", ["logged", "counts"])
+def test_batches_give_the_whole_logs_value(frame, folder, estimator, behavior, more):
+    whole = reweigh.evaluate(frame, estimator, behavior, **more)
+    streamed = reweigh.evaluate(folder, estimator, behavior, batch_rows=1000, **more)
     assert (streamed.batches, streamed.episodes, streamed.steps) == (11, whole.episodes, whole.steps)
     assert streamed.value == pytest.approx(whole.value, rel=1e-11)
     assert streamed.logger.value == pytest.approx(whole.logger.value, rel=1e-11)
@@ -69,6 +70,24 @@ def test_any_lengths_names_and_weights(tmp_path, seed):
         folder = scattered(frame, tmp_path / estimator)
         streamed = reweigh.evaluate(folder, estimator=estimator, batch_rows=1000, **LOGGED)
         assert streamed.batches > 1 and streamed.value == pytest.approx(whole.value, rel=1e-10)
+
+
+@pytest.mark.parametrize("history", [0, 1, 3])
+@pytest.mark.parametrize("seed", range(3))
+def test_counts_are_the_whole_logs_whatever_each_batch_shows(tmp_path, seed, history):
+    """Few batches have a blank, a fraction, the rare site or the rare action."""
+    rng, frame = np.random.default_rng(seed), random_frame(seed, episodes=1500).drop(columns="behavior_prob")
+
+    def rarely(usual, other):
+        return np.where(rng.random(len(frame)) < 0.001, other, usual)
+
+    frame["state_dose"] = rarely(rarely(frame.pop("state"), np.nan), 0.5)
+    frame["state_site"] = rarely(rng.choice(["east", "west"], len(frame)), "abroad")
+    frame["action"] = rarely(np.array(["up", "down", "wait"])[frame["action"]], "call")
+    frame["sample_weight"] = rng.uniform(1, 5, 1500)[frame["episode"]]
+    whole = reweigh.evaluate(frame, "pdis", "counts", history=history)
+    streamed = reweigh.evaluate(scattered(frame, tmp_path / "log"), "pdis", "counts", history=history, batch_rows=1000)
+    assert streamed.batches > 1 and streamed.value == pytest.approx(whole.value, rel=1e-10)
 
 
 def test_a_pattern_names_some_partitions_and_they_are_columns(frame, tmp_path):

@@ -18,6 +18,7 @@ TRUTH = "results/truth/{domain}/{settings}/{truth}.parquet"
 DATA = "results/data/{domain}/{batch}/{settings}/seeds-{seeds}.parquet"
 DISTINCT = "results/distinct/{domain}/{batch}/{settings}/seeds-{seeds}.parquet"
 FITS = "results/fits/{domain}/{fit}/{settings}/sizes-{sizes}/seeds-{seeds}.parquet"
+COUNTS = "results/fits/{domain}/{fit}/{settings}/sizes-{sizes}/shard-{shard}.parquet"
 SHARDS = "results/shards/{domain}/{method}/{settings}/sizes-{sizes}/shard-{shard}.parquet"
 ESTIMATES = "results/estimates/{domain}/{method}/{settings}/sizes-{sizes}/seeds-{seeds}.parquet"
 

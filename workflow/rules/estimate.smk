@@ -26,6 +26,7 @@ rule shard:
     """One method's totals over some batches of a user's log, which the rule estimate joins."""
     input:
         sources=sources,
+        counts=shard_counts,
         changed=changed(SHARDS, estimate_settings),
     output:
         SHARDS,
@@ -40,4 +41,4 @@ rule shard:
         settings=as_json(estimate_settings),
     shell:
         python("shard.py") + "{params.settings:q} --shard {wildcards.shard} "
-        "--sources {input.sources:q} --output {output:q} >{log:q} 2>&1"
+        "--sources {input.sources:q} --counts {input.counts:q} --output {output:q} >{log:q} 2>&1"

@@ -19,3 +19,24 @@ rule fit:
     shell:
         python("fit.py") + "{params.settings:q} --seeds {wildcards.seeds} "
         "--episodes {input.episodes:q} --output {output:q} >{log:q} 2>&1"
+
+
+rule count_shard:
+    """The behavior counts over some batches of a user's log. Every job of the rule shard sums them all."""
+    input:
+        sources=sources,
+        changed=changed(COUNTS, count_settings),
+    output:
+        COUNTS,
+    log:
+        log_of(COUNTS),
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=needs("mem_mb", method_cost),
+        runtime=needs("runtime", method_cost),
+    params:
+        settings=as_json(count_settings),
+    shell:
+        python("count.py") + "{params.settings:q} --shard {wildcards.shard} "
+        "--sources {input.sources:q} --output {output:q} >{log:q} 2>&1"

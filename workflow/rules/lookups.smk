@@ -23,6 +23,12 @@ def estimate_inputs(wildcards):
     }
 
 
+def shard_counts(wildcards):
+    domain, line = study.domain(wildcards), study.line(wildcards)
+    shards = range(domain.shards if line.method.plan(domain.gamma).counts_first else 0)
+    return expand(COUNTS, **dict(wildcards, fit=line.fit_name, shard=shards))
+
+
 def fit_inputs(wildcards):
     line = study.line(wildcards)
     validated = line.behavior.validated and study.domain(wildcards).kind.simulated
@@ -62,6 +68,10 @@ def truth_settings(wildcards):
 
 def fit_settings(wildcards):
     return study.domain(wildcards).fitting(study.line(wildcards))
+
+
+def count_settings(wildcards):
+    return fit_settings(wildcards) | study.domain(wildcards).sharding()
 
 
 def estimate_settings(wildcards):

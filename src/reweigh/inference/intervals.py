@@ -22,7 +22,7 @@ class Uncertain:
 
     The influence values belong to episodes or to resamples, so those of two estimates on one log can be paired.
     `below` and `above` bound the bias from what the log does not show. They would be `reach` if it showed nothing.
-    That, the `overlap` and the `corrections` serve to join the batches of a large log.
+    That, the `overlap`, the `corrections` and the influence `through_fit` serve to join the batches of a large log.
     """
 
     value: float
@@ -35,6 +35,7 @@ class Uncertain:
     reach: tuple[float, float] = (0.0, 0.0)
     overlap: Overlap | None = None
     corrections: tuple[tuple[float, Floats], ...] = ()
+    through_fit: Floats | None = None
 
     def minus(self, other: "Uncertain") -> "Uncertain":
         return Uncertain(

@@ -10,7 +10,7 @@ import pyarrow as pa
 from reweigh.episodes.arrays import Ints
 from reweigh.episodes.log import Log
 from reweigh.logs import sampling
-from reweigh.logs.dealing import Dealing, Hashes
+from reweigh.logs.dealing import Dealing
 from reweigh.logs.forms import Targets
 from reweigh.logs.headers import AVAILABLE, ColumnMap, checked_mapping
 from reweigh.logs.loading import load
@@ -19,7 +19,7 @@ from reweigh.logs.target_forms import named_targets
 from reweigh.tables.arrow import to_numpy
 from reweigh.tables.parquet_files import ParquetSource
 from reweigh.tables.sheet import Origin, Sheet
-from reweigh.tables.spill import POSITION, Track, hashed
+from reweigh.tables.spill import POSITION, Hashes, Track, hashed
 
 # Episodes, or their clusters, are hashed into this many groups, which are the independent units of an interval.
 # Its width is then uncertain by about a hundredth.
@@ -88,8 +88,8 @@ class Batches:
         logged = bool(named.keys() & {"behavior_prob", "behavior_logprob"})
         return Batches(Dealing(source, named.get("episode"), rows), options, columns, people, codes, logged)
 
-    def read(self, wanted: range, track: Track) -> Generator[Batch, None, None]:
-        for number, table in self.dealing.tables(self.columns, wanted, track, "Scoring the batches"):
+    def read(self, wanted: range, track: Track, doing: str = "Scoring the batches") -> Generator[Batch, None, None]:
+        for number, table in self.dealing.tables(self.columns, wanted, track, doing):
             yield Batch(number, self._log(table))
 
     def _log(self, table: Any) -> Log:

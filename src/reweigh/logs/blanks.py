@@ -31,7 +31,11 @@ class Observed(NamedTuple):
         """Return the column, and whether each cell was blank."""
         if self.blank is None:
             return (self.column,)
-        return self.column, Column(f"{self.column.name} is blank", self.blank.astype(np.int8), np.array([False, True]))
+        return self.column, Column(blank_name(self.column.name), self.blank.astype(np.int8), np.array([False, True]))
+
+
+def blank_name(name: str) -> str:
+    return f"{name} is blank"
 
 
 def present(column: Field, words: str = "") -> Field:

@@ -10,14 +10,12 @@ from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from reweigh.episodes.arrays import Ints, factorize
 from reweigh.tables.arrow import Arrow
 from reweigh.tables.parquet_files import ParquetSource
-from reweigh.tables.spill import POSITION, Track, hashed, spilling
+from reweigh.tables.spill import POSITION, Hashes, Track, hashed, spilling
 
-Hashes = NDArray[np.uint64]
 # A label is spread over as many batches as leaves it so many rows in each, or this share of a small batch.
 _LOT_ROWS, _LOT_SHARE = 1000, 0.01
 
@@ -71,6 +69,8 @@ class Dealing:
 
     def tables(self, columns: Sequence[str], wanted: range, track: Track, doing: str) -> Iterator[tuple[int, Arrow]]:
         """Yield the numbers and rows of those batches that have any."""
+        if not wanted:
+            return
         with spilling(wanted) as spill:
             spill.deal(self.source, list(dict.fromkeys(filter(None, [*columns, self.key]))), self.batches, track)
             yield from ((at, table) for at in track(wanted, doing) if len(table := spill.read(at)))

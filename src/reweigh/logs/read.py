@@ -84,7 +84,7 @@ def _clusters(loaded: Loaded, single: Mapping[str, Field], order: ordering.Order
 
 def _reading(log: Log, loaded: Loaded, observed: Sequence[blanks.Observed], clustered_by: str) -> str:
     """Return how the columns were read, so that a misreading can be seen."""
-    added = {f"{column.name} is blank" for column, blank in observed if blank is not None}
+    added = {blanks.blank_name(column.name) for column, blank in observed if blank is not None}
     state = [column.name for column in log.state if column.name not in added]
     unused = [loaded.headers.names[at] for at in loaded.headers.free() if loaded.headers.names[at] != clustered_by]
     lines = [f"State: {listed(state) or 'none'}."]

@@ -87,6 +87,7 @@ class Method:
             normalises=estimator.normalises,
             sums_exactly=estimator.merges and "value_model" not in parts and self.behavior in (None, "logged"),
             markov=estimator.markov,
+            counts_first=behavior.adds_up and not estimator.automatic,
             may_decline=estimator.automatic or behavior.automatic,
             plugged_in=estimator.plugged_in,
             draws_rows=any(part.draws_rows or _is_scikit_learn(getattr(self, role)) for role, part in parts.items()),

@@ -29,6 +29,7 @@ class Plan(NamedTuple):
     markov: bool
     normalises: str | None
     sums_exactly: bool
+    counts_first: bool
     may_decline: bool
     plugged_in: bool
     draws_rows: bool

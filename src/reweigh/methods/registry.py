@@ -30,6 +30,8 @@ class Part(NamedTuple):
     normalises: str | None = None
     # It heeds frequency weights, so equal episodes may be merged for it.
     merges: bool = False
+    # Its fit is a sum over episodes, so the batches of a large log share one.
+    adds_up: bool = False
     # It draws rows at random, so it is given them in an order of their own.
     draws_rows: bool = False
     # Its interval needs refits on resamples.
@@ -95,6 +97,7 @@ BEHAVIORS = {
         "discrete",
         fitted=True,
         merges=True,
+        adds_up=True,
         on_independent={"smoothing": 1},
     ),
     "logistic": Part(

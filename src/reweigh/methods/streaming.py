@@ -11,8 +11,11 @@ from typing import Any
 
 import numpy as np
 
+from reweigh.behavior.pair_counts import PairCounts, WholeTable, summed
+from reweigh.behavior.propensities import Propensities
 from reweigh.episodes.arrays import Floats
 from reweigh.episodes.horizon import within_horizon
+from reweigh.episodes.likelihoods import Likelihoods
 from reweigh.episodes.log import Log
 from reweigh.errors import InputError, NoEstimate
 from reweigh.estimators.base import Estimate
@@ -62,12 +65,19 @@ def evaluate_batches(
         first[:] = first or [details]
 
     count = batches.dealing.count
-    with closing(batches.read(range(count), recipe.progress)) as logs:
-        try:
-            return finished([score(logs, recipe, estimator, asked, horizon, keep)], asked), first[0]
-        except (InputError, NoEstimate) as error:
-            size = f"{count:,} batches of about {batches.dealing.source.rows // count:,} rows"
-            raise type(error)(f"{error} (The log is read in {size}, each on its own. See batch_rows.)") from None
+    try:
+        counts = [counted(batches, range(count), recipe, horizon)] if recipe.plan.counts_first else []
+        with closing(batches.read(range(count), recipe.progress)) as logs:
+            return finished([score(logs, recipe, estimator, asked, horizon, keep, counts)], asked), first[0]
+    except (InputError, NoEstimate) as error:
+        size = f"{count:,} batches of about {batches.dealing.source.rows // count:,} rows"
+        raise type(error)(f"{error} (The log is read in {size}, each on its own. See batch_rows.)") from None
+
+
+def counted(batches: Batches, wanted: range, recipe: Recipe, horizon: float | None) -> PairCounts:
+    with closing(batches.read(wanted, recipe.progress, "Counting the actions")) as found:
+        logs = (recipe.prepared(within_horizon(log, horizon, recipe.plan.gamma)) for _, log in found)
+        return summed(PairCounts.of(log, recipe.history) for log in logs)
 
 
 def score(
@@ -77,14 +87,24 @@ def score(
     asked: Questions,
     horizon: float | None,
     on_details: Callable[[int, Details], None],
+    counts: Iterable[PairCounts],
 ) -> Scored:
-    scored = Scored()
+    """The `counts` of all the log's parts give the behavior's probabilities, if the plan asks for them."""
+    scored, table = Scored(), WholeTable(counts, recipe.history)
+
+    def from_table(log: Log) -> Propensities:
+        # The batch's own fit still says how the episodes move the table.
+        own = recipe.propensities(log)
+        assert own is not None
+        return replace(own, likelihoods=Likelihoods(table.logprob(log)))
+
+    stored = from_table if recipe.plan.counts_first else None
     for number, log in batches:
         log = within_horizon(log, horizon, recipe.plan.gamma)
-        found, declined = answer_targets(log, recipe, estimator, Questions() if scored.first else asked)
+        found, declined = answer_targets(log, recipe, estimator, Questions() if scored.first else asked, stored=stored)
         own = Scored({key: each for answered in found for key, each in _totals(answered, recipe.plan)}, declined)
-        counts = np.array([1.0, log.episodes, log.layout.rows, log.censored.sum()])
-        own.totals[_COUNTS] = {"counts": counts, "longest": np.array(float(log.layout.longest))}
+        sizes = np.array([1.0, log.episodes, log.layout.rows, log.censored.sum()])
+        own.totals[_COUNTS] = {"counts": sizes, "longest": np.array(float(log.layout.longest))}
         if scored.first is None:
             own.first = ranked_result(log, found, declined, recipe.plan.gamma, asked)
         on_details(number, Details.of(found, recipe.plan))
@@ -165,7 +185,7 @@ def _answered(scored: Scored, first: TargetResult, asked: Questions) -> Answered
         if "weight" in weights:
             if not final:
                 raise NoEstimate("Every episode's weight is 0, or too small to be a number.")
-            exact, influence = totals.normalised(weights)
+            exact, influence = totals.normalised(weights, own["value", None])
             value = replace(
                 value, value=exact, influence=influence[filled] if len(filled) < len(influence) else influence
             )

@@ -79,6 +79,8 @@ def of_estimate(found: Uncertain, log: Log, masses: Floats) -> Totals:
         "batches": np.ones(()),
         "bounds": np.array([-found.bounds[0], found.bounds[1]], float),
     }
+    if found.through_fit is not None:
+        totals["through_fit"] = mass * buckets.total(found.through_fit)
     if found.overlap is not None:
         mean, sizes, importance, episodes = found.overlap
         weight = episodes * np.minimum(mean, _LARGEST_MEAN)
@@ -145,10 +147,14 @@ def of_weights(weights: Weights, log: Log, mass: float, normalises: str | None, 
     return {name: np.asarray(values, float) for name, values in totals.items()}
 
 
-def normalised(totals: Totals) -> tuple[float, Floats]:
-    """Return Σ_t Σ W γ^t R / Σ W, and each bucket's influence on it."""
+def normalised(totals: Totals, estimates: Totals) -> tuple[float, Floats]:
+    """Return Σ_t Σ W γ^t R / Σ W, and each bucket's influence. The batches' `estimates` have that through their fit."""
     weight, weighted = totals["weight"], totals["weighted"]
     inverse = ratio(np.ones(len(weight)), weight.sum(axis=1))
     means = inverse * weighted.sum(axis=1)
     influence = inverse @ (weighted - means[:, None] * weight)
+    influence += (
+        np.reshape(estimates.get("through_fit", 0 * influence), (-1, len(influence))).sum(axis=0)
+        / estimates["means"][0]
+    )
     return float(means.sum()), np.pad(influence, (0, BUCKETS - len(influence)))

@@ -88,6 +88,9 @@ class Domain:
             "outcomes": line.behavior.draws_rows or line.behavior.plugged_in,
         }
 
+    def sharding(self) -> dict[str, int | None]:
+        return {"shards": self.shards, "batch_rows": getattr(self.settings, "batch_rows", None)}
+
     def estimating(self, line: Line) -> dict[str, Any]:
         return self.simulation() | {
             "name": line.name,
@@ -95,8 +98,7 @@ class Domain:
             "plan": line.method.plan(self.gamma)._asdict(),
             "columns": line.columns(),
             "questions": self.settings.questions(),
-            "shards": self.shards,
-            "batch_rows": getattr(self.settings, "batch_rows", None),
+            **self.sharding(),
             "interval": line.interval,
             "weights_only": line.mergeable,
             "needs_transitions": line.estimator.needs_transitions,

@@ -14,13 +14,14 @@ from reweigh.errors import InputError
 from reweigh.tables.arrow import to_arrow, to_numpy
 from reweigh.tables.parquet_files import ParquetSource
 
+Hashes = NDArray[np.uint64]
 Track = Callable[[Sequence[int], str], Iterable[int]]
 # The name of the added column that holds each row's position in the source.
 POSITION = "\0position"
 _CHUNK_CELLS = 8_000_000
 
 
-def hashed(cells: Any) -> NDArray[np.uint64]:
+def hashed(cells: Any) -> Hashes:
     """Return a hash of each cell, which is the same on every machine, and whatever cells are beside it."""
     from pandas.util import hash_array
 

@@ -1,0 +1,96 @@
+"""The behavior `counts` over many batches. Each numbers its labels in its own way, so contexts are known by a hash."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from reweigh.episodes.arrays import Floats, Groups, factorize
+from reweigh.episodes.columns import Column
+from reweigh.episodes.log import Log
+from reweigh.errors import NoEstimate
+from reweigh.logs.blanks import blank_name
+from reweigh.tables.spill import Hashes, hashed
+
+# Joining this many takes about a gigabyte.
+_MOST_PAIRS = 10_000_000
+
+
+class PairCounts(NamedTuple):
+    """The hash of each pair of a context and an action, in ascending order, with its context's and its rows' weight."""
+
+    pair: Hashes
+    context: Hashes
+    weight: Floats
+
+    @staticmethod
+    def of(log: Log, history: int) -> "PairCounts":
+        weights = np.ones(log.layout.episodes) if log.sample_weights is None else log.sample_weights
+        return _merged([PairCounts(*_pairs(log, history), log.contexts.cells(history).count(weights))])
+
+
+class WholeTable:
+    """Each action's relative frequency in its context, over all the parts."""
+
+    def __init__(self, parts: Iterable[PairCounts], history: int) -> None:
+        counts = summed(parts)
+        contexts = factorize(counts.context)
+        self._pairs, self._history = counts.pair, history
+        self._logs = np.log(counts.weight / contexts.total(counts.weight)[contexts.codes])
+
+    def logprob(self, log: Log) -> Floats:
+        pairs, _ = _pairs(log, self._history)
+        places = self._pairs.searchsorted(pairs)
+        assert np.array_equal(self._pairs[places], pairs), "Only a batch that was counted can be looked up."
+        return np.asarray(self._logs[places][log.contexts.cells(self._history).pairs.codes])
+
+
+def summed(parts: Iterable[PairCounts]) -> PairCounts:
+    waiting = [PairCounts(np.zeros(0, np.uint64), np.zeros(0, np.uint64), np.zeros(0))]
+    for part in parts:
+        waiting.append(part)
+        # Merging sorts all that there is, so it waits until there is as much again.
+        if sum(len(each.pair) for each in waiting[1:]) > len(waiting[0].pair):
+            waiting = [_merged(waiting)]
+    return _merged(waiting)
+
+
+def _merged(parts: list[PairCounts]) -> PairCounts:
+    pair, context, weight = map(np.concatenate, zip(*parts, strict=True))
+    distinct, first, codes = np.unique(pair, return_index=True, return_inverse=True)
+    if len(distinct) > _MOST_PAIRS:
+        raise NoEstimate(
+            f"The log has over {_MOST_PAIRS:,} pairs of a context and an action, which is too many to count in "
+            "batches. Use less history, or another behavior."
+        )
+    return PairCounts(pair[first], context[first], Groups(codes, len(distinct)).total(weight))
+
+
+def _pairs(log: Log, history: int) -> tuple[Hashes, Hashes]:
+    """Return the hashes of each of the log's pairs, and of its context."""
+    rows = log.contexts.cells(history).pair_row
+    context = np.zeros(len(rows), np.uint64)
+    for lag in range(min(history, log.layout.longest - 1) + 1):
+        before, begun = np.maximum(rows - lag, 0), log.layout.step[rows] >= lag
+        step = _states(log, before) + (_cells(log.action[0], before) if lag else np.uint64(0))
+        context += hashed(hashed(step) + np.uint64(lag)) * begun
+    return hashed(context) + _cells(log.action[0], rows), context
+
+
+def _states(log: Log, rows: NDArray[Any]) -> Hashes:
+    """A blank counts as nothing, since each batch fills it in its own way, and marks it only if it has one."""
+    columns, result = {column.name: column for column in log.state}, np.zeros(len(rows), np.uint64)
+    for name in columns.keys() - set(map(blank_name, columns)):
+        blank = columns.get(blank_name(name))
+        result += _cells(columns[name], rows) * (True if blank is None else blank.values[rows] == 0)
+    return result
+
+
+def _cells(column: Column, rows: NDArray[Any]) -> Hashes:
+    values = column.decoded(rows)
+    if values.dtype.kind == "f":
+        # One batch's numbers may happen to be whole, and so be read as integers.
+        whole = (values % 1 == 0) & (np.abs(values) < 2**63)
+        values = np.where(whole, np.where(whole, values, 0).astype(np.int64), values.astype(float).view(np.int64))
+    return hashed(hashed(values) + hashed(np.array([column.name], object)))

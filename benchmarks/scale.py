@@ -16,7 +16,7 @@ from wide import COMMAND
 STEPS, STATES, ACTIONS, FILE_ROWS = 10, 20, 4, 2_000_000
 METHODS = {
     "`wpdis`, logged": ["--estimator", "wpdis", "--behavior", "logged"],
-    "`wpdis`, counts": ["--estimator", "wpdis", "--behavior", "counts"],
+    "`wpdis`, counts": ["--estimator", "wpdis", "--behavior", "counts", "--batch-rows", "1000000"],
     "none (`auto`)": [],
 }
 _rng = np.random.default_rng(0)

@@ -1,8 +1,9 @@
 """The figures of a result's checks: overlap, balance, weights, calibration and other estimators."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter, PercentFormatter
 
@@ -48,10 +49,11 @@ def _overlap(overlap: Columns) -> Figure:
     figure, axes = panel()
     for counts, sign, colour in zip(overlap["counts"].values(), (1, -1), style.PALETTE, strict=False):
         axes.stairs(sign * np.array(counts), overlap["edges"], fill=True, color=colour, alpha=0.8)
-    axes.set(xlabel=label(overlap["axis"], 50), ylabel="Steps", xscale="log" if overlap["logarithmic"] else "linear")
+    axes.set(xlabel=label(overlap["axis"], 50), ylabel="Steps")
+    if overlap["logarithmic"]:
+        _in_decades(axes, overlap["edges"])
     axes.set_yscale("symlog", linthresh=10, linscale=0.7)
     axes.yaxis.set_major_formatter(FuncFormatter(lambda count, _: f"{abs(count):,.0f}"))
-    axes.xaxis.set_minor_formatter(NullFormatter())
     legend(figure, list(axes.patches), list(overlap["counts"]))
     return figure
 
@@ -126,7 +128,14 @@ def _calibration(found: Columns) -> Figure:
         )
     else:
         axes.axhline(1, color=style.BLACK, linewidth=0.8)
-        axes.set(xlabel="The action's share of all steps", ylabel="Taken, over claimed", xscale="log")
+        axes.set(xlabel="The action's share of all steps", ylabel="Taken, over claimed")
+        _in_decades(axes, x)
         axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=1))
-        axes.xaxis.set_minor_formatter(NullFormatter())
     return figure
+
+
+def _in_decades(axes: Axes, values: Sequence[float]) -> None:
+    """Only powers of ten are labelled, so the axis reaches the one on each side of the values."""
+    powers = np.log10([value for value in values if value > 0])
+    axes.set(xscale="log", xlim=(0.9 * 10 ** np.floor(powers.min()), 1.1 * 10 ** np.ceil(powers.max())))
+    axes.xaxis.set_minor_formatter(NullFormatter())

@@ -76,7 +76,7 @@ def trust(result: Result, checks: Mapping[str, Checks]) -> Trust:
     odds, strengths = subject(result).robustness, result.feature_strengths
     if odds and odds > 1 and result.behavior != "logged" and strengths and odds < max(strengths.values()):
         reasons.append(
-            f"Something unlogged that changed the odds of an action {odds:.2g}-fold could overturn the comparison. "
+            f"Something unlogged that changed the odds of an action {odds:.3g}-fold could overturn the comparison. "
             f"The logged {next(iter(strengths))} changes them {max(strengths.values()):,.1f}-fold."
         )
     whole = [target.ess for target in shown if target.ess is not None and target.chosen != "drl"]

@@ -28,6 +28,7 @@ from reweigh.values.table import TableModel, cross_fitted_table
 # Labels with more values are left to the tables of the regression.
 _MOST_INDICATORS = 50
 _ROUNDS = 10
+_Pair = tuple[Floats, Floats]
 
 
 class StackedValues(NamedTuple):
@@ -86,15 +87,16 @@ def _distribution(problem: Problem) -> ActionTable | Normal | None:
 def _process_models(problem: Problem) -> StackedValues:
     """Return the mixture of models that best predicts its own Retrace returns, with the names of those in it."""
     log, step = problem.log, Groups(problem.log.layout.step, problem.log.layout.longest)
-    names, members, models = [], [], []
-    for name, (q, v, *pull), model in _candidates(problem):
+    names, members, pulls, models = [], [], [], []
+    for name, (q, v), pull, model in _candidates(problem):
         returns = retrace(problem, q, v, only_v=False)
         if np.abs(returns - q).max() <= 1e-9 * np.abs(log.reward).max() * log.layout.longest:
             return StackedValues(Values(q, v), Values(0 * q, 0 * v), [name], model and model())
         names.append(name)
-        members.append((q, v, *pull, returns))
+        members.append((q, v, returns))
+        pulls.append(pull)
         models.append(model)
-    qs, vs, *pulls, returns = (np.column_stack(each) for each in zip(*members, strict=True))
+    qs, vs, returns = (np.column_stack(each) for each in zip(*members, strict=True))
     # A constant for each step is fitted by normalising the weights, so it must not decide the mixture.
     weight = log.row_weights(outcomes=True)
     centred = np.column_stack(
@@ -106,16 +108,18 @@ def _process_models(problem: Problem) -> StackedValues:
         residuals = np.vstack([-np.eye(count), np.tile(weights[:, None], count)])
         weights = squared_loss_weights(residuals.T @ gram @ residuals)
     model = models[int(weights.argmax())]
+    pull_q, pull_v = (sum(map(np.multiply, weights, each), np.zeros(len(qs))) for each in zip(*pulls, strict=True))
     used = [name for name, weight in zip(names, weights, strict=True) if weight]
     return StackedValues(
         Values(qs @ weights, vs @ weights),
-        Values(pulls[0] @ weights, pulls[1] @ weights),
+        Values(pull_q, pull_v),
         list(dict.fromkeys(used)),
         model and model(),
     )
 
 
-def _candidates(problem: Problem) -> Iterator[tuple[str, tuple[Floats, ...], Callable[[], TableModel] | None]]:
+def _candidates(problem: Problem) -> Iterator[tuple[str, _Pair, _Pair, Callable[[], TableModel] | None]]:
+    """Yield each model's name, its Q and V, their pull, and its table of all episodes."""
     log, layout = problem.log, problem.log.layout
     for by_step in (False, True) if log.discrete and not log.contexts.hardly_repeat() else ():
         cells = log.contexts.cells(0, by_step)
@@ -124,19 +128,20 @@ def _candidates(problem: Problem) -> Iterator[tuple[str, tuple[Floats, ...], Cal
             model = partial(TableModel, problem, cells, policy, by_step, horizon=layout.longest)
             with contextlib.suppress(TooLarge):
                 own, mean = cross_fitted_table(problem, model)
-                yield "a table", (own.q, own.v, mean.q - own.q, mean.v - own.v), model
+                pull = mean.v - own.v
+                yield "a table", (own.q, own.v), (mean.q - own.q, pull), model
                 # Advantages from few rows are mostly noise.
-                yield "a table", (own.v, own.v, mean.v - own.v, mean.v - own.v), model
-    step = Groups(layout.step, layout.longest)
+                yield "a table", (own.v, own.v), (pull, pull), model
+    step, none = Groups(layout.step, layout.longest), np.broadcast_to(0.0, layout.rows)
     level = step.mean(log.returns_ahead(problem.gamma), log.row_weights(outcomes=True))[step.codes]
-    yield "a mean for each step", (level, level, 0 * level, 0 * level), None
+    yield "a mean for each step", (level, level), (none, none), None
     columns = []
     for column in log.state:
         if column.labels is not None and column.labels.dtype.kind in "iuf":
             columns.append(Column(column.name, column.decoded()))
         columns += [column] * (column.labels is None or len(column.labels) <= _MOST_INDICATORS)
     features = feature_values(replace(problem, log=replace(log, state=tuple(columns))))
-    yield "radial features", (features.q, features.v, 0 * level, 0 * level), None
+    yield "radial features", (features.q, features.v), (none, none), None
 
 
 def _described(log: Log, policy: ActionTable | Normal | None, actions: NDArray[Any]) -> Actions:

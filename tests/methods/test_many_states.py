@@ -34,6 +34,7 @@ def test_the_default_covers_though_the_worst_pairs_are_never_logged(rows_a_state
 @pytest.mark.parametrize("steps", [1, 2])
 def test_batches_learn_a_label_as_the_whole_log_does(tmp_path, steps, options):
     frame, truth = many_states(0, states=500, rows=60_000, steps=steps)
+    frame["state"] = frame["state"].astype(float if steps == 1 else str)
     whole = reweigh.evaluate(frame, **options)
     streamed = reweigh.evaluate(scattered(frame, tmp_path / "log"), batch_rows=15_000, **options)
     assert (streamed.batches, streamed.episodes) == (4, whole.episodes)
@@ -76,6 +77,13 @@ def test_the_default_declines_batches_too_thin_for_a_changing_label(tmp_path):
     frame.assign(episode=np.arange(20_000) // 2).to_parquet(path := tmp_path / "log.parquet")
     with pytest.raises(reweigh.NoEstimate, match="each value of 'state' too rarely"):
         reweigh.evaluate(path, batch_rows=2000)
+
+
+@pytest.mark.parametrize("kind", [int, float])
+def test_a_number_that_never_repeats_is_no_label(tmp_path, kind):
+    frame, _ = many_states(0, states=1, rows=4000)
+    frame.assign(state=np.arange(4000).astype(kind)).to_parquet(path := tmp_path / "log.parquet")
+    assert reweigh.evaluate(path, batch_rows=2000).batches == 2
 
 
 def test_batches_grow_for_a_changing_label(tmp_path, monkeypatch):

@@ -80,10 +80,11 @@ class Batches:
         rows = rows or min(BATCH_ROWS, _BATCH_CELLS // source.width(columns))
         options, state = {"column": column, "target": target, "among": among, "by": by}, loaded.fields.get("state", ())
         kinds = {part.name: source.schema.field(part.name).type for part in state if part.name in source.headers}
+        # Whole numbers with blanks among them are often stored as floats.
         codes = {
-            name: loaded.lone_state or not pa.types.is_integer(kind)
+            name: not pa.types.is_floating(kind) and (loaded.lone_state or not pa.types.is_integer(kind))
             for name, kind in kinds.items()
-            if not pa.types.is_floating(kind)
+            if loaded.lone_state or not pa.types.is_floating(kind)
         }
         logged = bool(named.keys() & {"behavior_prob", "behavior_logprob"})
         return Batches(Dealing(source, named.get("episode"), rows), options, columns, people, codes, logged)

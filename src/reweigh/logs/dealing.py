@@ -76,22 +76,18 @@ class Dealing:
             yield from ((at, table) for at in track(wanted, doing) if len(table := spill.read(at)))
 
     def surveyed(self, columns: list[str], track: Track) -> tuple["Dealing", dict[str, float]]:
-        """Return the dealing that suits these state columns, and for each of those that it leaves spread, how many
-        other rows of a batch share a typical row's label.
+        """Return the dealing that suits these state columns. For each that it leaves spread though many of its values
+        repeat, also return how many other rows of a batch share a typical row's value.
         """
         sample = dict(self.tables(columns, range(1), track, "Sampling the states")).get(0)
         if sample is None:
             return self, {}
         each = sorted((self._labels(sample, [name]) for name in columns), key=lambda found: -len(found.repeated))
-        candidates = (
-            found
-            for found in [*each, self._labels(sample, columns)]
-            if len(found.repeated) > self.rows / self._lot_rows
-        )
-        together = next((found for found in candidates if self._are_steady(sample, found.columns, track)), None)
-        spread = {
-            name: factorize(hashed(sample[name])) for name in columns if not together or together.columns != [name]
-        }
+        each += [self._labels(sample, columns)] if len(columns) > 1 else []
+        many = [found for found in each if len(found.repeated) > self.rows / self._lot_rows]
+        together = next((found for found in many if self._are_steady(sample, found.columns, track)), None)
+        left = [found.columns for found in many if found is not together]
+        spread = {name: factorize(hashed(sample[name])) for name in columns if [name] in left}
         typical = {name: float(np.median(found.total()[found.codes])) - 1 for name, found in spread.items()}
         return replace(self, together=together), typical
 

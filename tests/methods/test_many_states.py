@@ -88,6 +88,7 @@ def test_a_number_that_never_repeats_is_no_label(tmp_path, kind):
 
 def test_batches_grow_for_a_changing_label(tmp_path, monkeypatch):
     monkeypatch.setattr("reweigh.logs.batches.BATCH_ROWS", 5000)
+    monkeypatch.setattr("reweigh.methods.sizing._AUTO_ROWS", 10_000)
     frame, _ = many_states(0, states=1000, rows=110_000)
     frame.assign(episode=np.arange(110_000) // 2).to_parquet(path := tmp_path / "log.parquet")
     # Thirty rows of each label make a batch of 30,000.

@@ -10,8 +10,8 @@ from reweigh.methods.progress import Progress
 from reweigh.tables.parquet_files import parquet_source
 from reweigh.tables.sheet import quoted
 
-# What keeps within 2 GB when it is read whole: this many batches for auto, and these for a sum of weights.
-_AUTO_BATCHES, _SUM_BATCHES = 2, 12
+# The narrow rows that keep within 2 GB when they are read whole: for auto, and for a sum of weights.
+_AUTO_ROWS, _SUM_ROWS = 2_000_000, 12_000_000
 # Fewer rows are read whole, however wide they are.
 _FEW_ROWS = 100_000
 _BYTES_A_CELL, _AUTO_BYTES_A_ROW = 50, 1000
@@ -34,8 +34,7 @@ def batches_of(
 
     bytes_a_row = max(_BYTES_A_CELL * source.width(batches.columns), _AUTO_BYTES_A_ROW * plan.automatic)
     most = rows or max(virtual_memory().total // 2 // bytes_a_row, batches.dealing.rows)
-    whole = _AUTO_BATCHES if plan.automatic else _SUM_BATCHES if plan.sums_exactly else None
-    if source.rows <= (most if rows or whole is None else whole * batches.dealing.rows):
+    if source.rows <= (rows or min(most, _AUTO_ROWS if plan.automatic else _SUM_ROWS if plan.sums_exactly else most)):
         return None
     batches = suited(batches, plan, most, track)
     return batches if batches.dealing.count > 1 else None

@@ -168,12 +168,16 @@ class TableModel:
         log, gamma = self.problem.log, self.problem.gamma
         hazards, forward = self._absent * np.append(self.rewards.unseen, 0), self.chain.moves.T.tocsr()
         (lowest, highest), discount = possible_returns(log, gamma, self.steps), gamma ** np.arange(self.steps)
-        visits, found = self.occupancy[0], np.zeros(3)
-        for hazard, value, left in zip(hazards, self.value, np.cumsum(discount)[::-1] / discount.sum(), strict=False):
-            rooms = value - min(left * lowest, log.reward.min()), max(left * highest, log.reward.max()) - value
-            found += np.maximum([np.ones(len(value)), *rooms], 0) @ (visits * hazard)
-            visits = forward @ (visits * (1 - hazard))
-        return Guess(*found.tolist())
+        visits, leaving = self.occupancy[0], np.zeros(hazards.shape)
+        for step in range(np.flatnonzero(hazards.any(axis=1)).max(initial=-1) + 1):
+            leaving[step] = visits * hazards[step]
+            visits = forward @ (visits - leaving[step])
+        value, left = self.value[: len(leaving)], np.cumsum(discount)[::-1][: len(leaving), None] / discount.sum()
+        rooms = (
+            value - np.minimum(left * lowest, log.reward.min()),
+            np.maximum(left * highest, log.reward.max()) - value,
+        )
+        return Guess(float(leaving.sum()), *(float((leaving * np.maximum(room, 0)).sum()) for room in rooms))
 
     def _guess(self) -> Guess:
         """An action that was never logged in a context may lead to any of the logged returns from a step on."""

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from reweigh.episodes.arrays import Bools, Floats, Ints, accumulated, read_only
 
 # Matrices of this many cells stay in the processor's cache.
-BLOCK_CELLS = 1 << 16
+BLOCK_CELLS = 1 << 18
 _RUN_ROWS = 1 << 19
 
 

@@ -18,7 +18,7 @@ _MOST_PAIRS = 10_000_000
 
 
 class PairCounts(NamedTuple):
-    """The hash of each pair of a context and an action, in ascending order, with its context's and its rows' weight."""
+    """The hash of each pair of a context and an action, with its context's and its rows' weight."""
 
     pair: Hashes
     context: Hashes
@@ -27,7 +27,7 @@ class PairCounts(NamedTuple):
     @staticmethod
     def of(log: Log, history: int) -> "PairCounts":
         weights = np.ones(log.layout.episodes) if log.sample_weights is None else log.sample_weights
-        return _merged([PairCounts(*_pairs(log, history), log.contexts.cells(history).count(weights))])
+        return PairCounts(*_pairs(log, history), log.contexts.cells(history).count(weights))
 
 
 class WholeTable:
@@ -47,6 +47,7 @@ class WholeTable:
 
 
 def summed(parts: Iterable[PairCounts]) -> PairCounts:
+    """Return each pair once, in ascending order."""
     waiting = [PairCounts(np.zeros(0, np.uint64), np.zeros(0, np.uint64), np.zeros(0))]
     for part in parts:
         waiting.append(part)

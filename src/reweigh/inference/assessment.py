@@ -82,7 +82,7 @@ def with_interval(sample: Sample, assessment: Assessment, resampled: Callable[[]
         0,
     )
     uncertain = widened(estimate, influence, sample, min(unknown, 1.0))
-    if sample.log.is_batch and source is not None and source.influence and estimate.influence:
+    if sample.log.is_batch and estimate.normalised and source is not None and source.influence and estimate.influence:
         uncertain = replace(uncertain, through_fit=influence - units.total(estimate.influence()))
     return assessment._replace(uncertain=uncertain, logger=Uncertain(logger.value, logger_influence, unseen=unseen))
 

@@ -100,7 +100,7 @@ class Batches:
             Sheet(origin, source.headers, lambda wanted: [table[source.headers[at]] for at in wanted]), **self.options
         )
         rows = np.asarray(log.source_rows) if isinstance(log.source_rows, np.ndarray) else np.arange(len(table))
-        firsts = table.take(rows[log.layout.starts])
+        firsts = table.select(self.dealing.columns).take(rows[log.layout.starts])
         buckets = self._buckets(table, log, rows, self.dealing.episodes(firsts))
         return replace(
             log, clusters=buckets, lots=self.dealing.lots(firsts), source_rows=positions[rows], is_batch=True

@@ -45,6 +45,11 @@ class Dealing:
     def _lot_rows(self) -> float:
         return min(_LOT_ROWS, _LOT_SHARE * self.rows)
 
+    @property
+    def columns(self) -> list[str]:
+        """Those that decide a row's batch."""
+        return list(dict.fromkeys([self.key or POSITION, *(self.together.columns if self.together else ())]))
+
     def episodes(self, table: Arrow) -> Hashes:
         return hashed(table[self.key or POSITION])
 

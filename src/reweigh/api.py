@@ -57,6 +57,7 @@ def evaluate(
     minimize: bool = False,
     among: str | None = None,
     by: str | None = None,
+    blank_reward: str | None = None,
     quantiles: float | Sequence[float] | None = None,
     cvar: float | None = None,
     detect: float | None = None,
@@ -86,7 +87,7 @@ def evaluate(
     asked = Questions(confidence, reference, minimize, quantiles, cvar, detect)
     if not interval and (reference or by or detect or asked.of_distribution):
         raise InputError("reference, by, quantiles, cvar and detect give intervals. Leave out interval=False.")
-    if isinstance(log, Log) and (target is not None or column or among or by):
+    if isinstance(log, Log) and (target is not None or column or among or by or blank_reward):
         raise InputError(
             "This log was read with its targets and columns already. Give them to read_log, or pass its source."
         )
@@ -97,7 +98,13 @@ def evaluate(
     with terminal_progress() as shown:
         recipe = Recipe(method.plan(float(gamma)), progress=progress or shown)
         name = estimator if isinstance(estimator, str) else getattr(estimator, "__name__", "custom")
-        reading: dict[str, Any] = {"column": column, "target": target, "among": among, "by": by}
+        reading: dict[str, Any] = {
+            "column": column,
+            "target": target,
+            "among": among,
+            "by": by,
+            "blank_reward": blank_reward,
+        }
         with weights_writer(save_weights) as save:
             if (batches := batches_of(log, reading, recipe.plan, batch_rows, horizon, recipe.progress)) is not None:
                 result, details = evaluate_batches(batches, recipe, name, asked, horizon, save)

@@ -55,6 +55,7 @@ def parser() -> argparse.ArgumentParser:
         "or probability:COLUMN. May repeat",
     )
     add("--column", action="extend", nargs="+", default=[], metavar="OURS=YOURS", help="such as reward=click")
+    add("--blank-reward", choices=("zero", "missing"), help="what a blank reward means, where the log cannot tell")
     add("--value-model", metavar="NAME", help="for dm, dr and wdr: " + ", ".join(registry.names("value_model")))
     add("--clip", type=float, metavar="W", help="the largest weight allowed")
     add("--hidden-layers", type=int, metavar="N", help="for mlp: 0 to 3 (default 1)")

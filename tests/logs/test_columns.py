@@ -160,8 +160,8 @@ BAD_ROWS = {
     "word as reward": ({"reward": [1, 2, "high", 4]}, "reward", "not a number"),
     "blank label": ({"action": ["a", "b", " ", "a"]}, "action", "blank"),
     "blank episode": ({"episode": [0, 0, None, 1]}, "episode", "blank"),
-    "stray error": ({"state": [0.5, 1.5, "#DIV/0!", 2.5]}, "state", "not a finite number"),
-    "stray inf": ({"state": [0.5, 1.5, np.inf, 2.5]}, "state", "not a finite number"),
+    "stray error": ({"state": [0.5, 1.5, "#DIV/0!", 2.5]}, "state", "not a .*number"),
+    "stray inf": ({"state": [0.5, 1.5, np.inf, 2.5]}, "state", "not a .*number"),
     "zero propensity": ({"behavior_prob": [1, 1, 0, 1]}, "behavior_prob", "above 0"),
     "log as propensity": ({"behavior_prob": [1, 1, -0.7, 1]}, "behavior_prob", "behavior_logprob"),
     "percentage": ({"target_prob": [1, 1, 50, 1]}, "target_prob", "above 1"),
@@ -273,5 +273,5 @@ def test_one_long_episode_among_many_short_ones():
 def test_named_parts_of_the_state_are_read_and_the_next_state_is_not():
     columns = {"state_ward": ["a", "b"], "state_0": 0.5, "state_age": [30, 40], "state_age_next": [31, 41]}
     frame = pd.DataFrame(columns | {"action": 0, "reward": 1.0, "target_prob": 1.0})
-    assert [column.name for column in read_log(frame).state] == ["state_0", "state_age", "state_ward"]
+    assert [column.name for column in read_log(frame).state] == ["state_ward", "state_0", "state_age"]
     assert [column.name for column in read_log(frame.drop(columns="state_0").assign(state=1)).state] == ["state"]

@@ -104,4 +104,7 @@ def test_rllib(tmp_path):
 
 
 def test_the_result_says_how_the_log_was_read():
-    assert reweigh.evaluate(FRAME.assign(weight=70), "is").reading == "State: 'state'. Unused: 'weight'."
+    assert (
+        reweigh.evaluate(FRAME.assign(weight=70), "is").reading
+        == "State: 'state' (3 numbered labels). Unused: 'weight'."
+    )

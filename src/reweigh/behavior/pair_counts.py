@@ -10,7 +10,7 @@ from reweigh.episodes.arrays import Floats, Groups, factorize
 from reweigh.episodes.columns import Column
 from reweigh.episodes.log import Log
 from reweigh.errors import NoEstimate
-from reweigh.logs.blanks import blank_name
+from reweigh.logs.observed import blank_name
 from reweigh.tables.spill import Hashes, hashed
 
 # Joining this many takes about a gigabyte.

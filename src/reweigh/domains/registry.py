@@ -182,6 +182,7 @@ class UserLog(Settings):
 
     among: str | None = None
     by: str | None = None
+    blank_reward: Literal["zero", "missing"] | None = None
     confidence: Annotated[float, Field(ge=0.5, lt=1)] = 0.95
     reference: str | None = None
     minimize: bool = False

@@ -19,10 +19,18 @@ class LogDomain:
     horizon: float | str | None = None
     among: str | None = None
     by: str | None = None
+    blank_reward: str | None = None
 
     def generate(self, episodes: int, rng: np.random.Generator, policy: str | None = None) -> Log:
         return within_horizon(
-            read_log(self.log, column=self.column, target=self.target, among=self.among, by=self.by),
+            read_log(
+                self.log,
+                column=self.column,
+                target=self.target,
+                among=self.among,
+                by=self.by,
+                blank_reward=self.blank_reward,
+            ),
             (self.horizon and float(self.horizon)) or None,
             self.gamma,
         )

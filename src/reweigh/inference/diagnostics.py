@@ -11,6 +11,7 @@ from reweigh.errors import InputError, NoEstimate
 from reweigh.estimators.base import Sample
 from reweigh.inference.assessment import Assessment
 from reweigh.inference.logged import disagreement, quick_model
+from reweigh.inference.rare_labels import rare_label_warnings
 
 # Models are checked on a sample of this many rows.
 CHECKED_ROWS = 50_000
@@ -37,6 +38,8 @@ class LoggerChecks:
 def check_logger(log: Log, propensities: Propensities | None) -> LoggerChecks:
     checks, some = LoggerChecks(), subsample(log, CHECKED_ROWS)
     _check_episodes(log, checks)
+    if propensities is not None and not propensities.is_logged:
+        checks.warnings += rare_label_warnings(log)
     if propensities is None or some.layout.episodes < _FEWEST_TO_CHECK:
         return checks
     if propensities.tabular and propensities.in_sample and log.contexts.hardly_repeat(propensities.history):

@@ -17,6 +17,8 @@ _PENALTIES = (0.3, 3.0, 30.0, 300.0, 3000.0)
 _MOST_PRODUCTS = 150
 # Actions get their own intercepts up to this many. Beyond, a shrunken table serves.
 _MOST_INDICATORS = 32
+# The linear models keep this many inputs, since their memory grows with the square of the number.
+_MOST_INPUTS = 500
 _BACKFITS = 3
 # A table is kept if its groups differ by this many standard errors more than noise explains.
 _EVIDENCE = 3.0
@@ -125,6 +127,7 @@ class Regression:
     """Each row is predicted by models of the other folds, mixed by their out-of-fold squared error."""
 
     def __init__(self, states: Inputs, actions: Actions, y: Floats, folds: Folds) -> None:
+        states = states.only(states.relevant(y, folds.training, _MOST_INPUTS))
         self._states, self._fold, self._root = states, folds.fold, np.sqrt(folds.weight)[:, None]
         self._centre, self._scale = folds.mean(y), float(y.std()) or 1.0
         y = (y - self._centre) / self._scale

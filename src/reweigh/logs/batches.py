@@ -17,6 +17,7 @@ from reweigh.logs.loading import load
 from reweigh.logs.read import read_sheet
 from reweigh.logs.target_forms import named_targets
 from reweigh.tables.arrow import to_numpy
+from reweigh.tables.episode_rows import SOURCE_ROW
 from reweigh.tables.parquet_files import ParquetSource
 from reweigh.tables.sheet import Origin, Sheet
 from reweigh.tables.spill import POSITION, Hashes, Track, hashed
@@ -58,6 +59,7 @@ class Batches:
         target: Targets,
         among: str | None,
         by: str | None,
+        blank_reward: str | None,
     ) -> "Batches | None":
         """Return None if the episodes can be told only from the order of the rows, or each lies in one row."""
         used: set[str] = set()
@@ -71,15 +73,21 @@ class Batches:
         sheet, mapping = Sheet(source.origin, source.headers, read), checked_mapping(column)
         loaded = load(sheet, mapping, list(named_targets(target).values()), among, by)
         named = {role: parts[0].name for role, parts in loaded.fields.items() if parts}
-        if loaded.sheet is not sheet and len(loaded.sheet.headers) > len(sheet.headers):
+        if loaded.sheet.headers[-1] == SOURCE_ROW or named.get("episode", source.headers[0]) not in source.headers:
             return None
         if "episode" not in named and named.keys() & {"terminated", "truncated", "step"}:
             return None
         columns = [name for name in source.headers if name in used or AVAILABLE.fullmatch(name)]
         people = [named["cluster"]] if "cluster" in named else [field.name for _, field in loaded.people]
         rows = rows or min(BATCH_ROWS, _BATCH_CELLS // source.width(columns))
-        options, state = {"column": column, "target": target, "among": among, "by": by}, loaded.fields.get("state", ())
+        options, state = (
+            {"column": column, "target": target, "among": among, "by": by, "blank_reward": blank_reward},
+            loaded.fields.get("state", ()),
+        )
         kinds = {part.name: source.schema.field(part.name).type for part in state if part.name in source.headers}
+        kinds = {
+            name: kind for name, kind in kinds.items() if not (pa.types.is_decimal(kind) or pa.types.is_temporal(kind))
+        }
         # Whole numbers with blanks among them are often stored as floats.
         codes = {
             name: not pa.types.is_floating(kind) and (loaded.lone_state or not pa.types.is_integer(kind))

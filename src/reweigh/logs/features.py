@@ -1,6 +1,6 @@
-"""Deciding whether state and action columns hold labels or numbers."""
+"""Deciding whether state and action columns hold labels or quantities."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import replace
 from typing import Any
 
@@ -8,117 +8,108 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from reweigh.episodes.arrays import Ints
 from reweigh.episodes.columns import Column
 from reweigh.logs import blanks, labels
-from reweigh.tables import limits, numerals
-from reweigh.tables.arrow import Arrow, is_text, take
-from reweigh.tables.numerals import matches
+from reweigh.logs.observed import Observed, filled
+from reweigh.logs.quantities import FEW_LEVELS, quantities_in
+from reweigh.tables import limits, numerals, temporal
+from reweigh.tables.arrow import is_text
 from reweigh.tables.sheet import Field
 
-# More distinct values than this are a measurement, not a list of levels.
-FEW_LEVELS = 32
-_MISSING = r"[+-]?(nan|inf|infinity)|n/?a|null|none|<na>|#.+|[-?.]"
 
+def read_state(parts: Sequence[Field], *, lone: bool, as_labels: Set[str] = frozenset()) -> tuple[Observed, ...]:
+    """Return each column as labels or as a quantity.
 
-def read_state(parts: Sequence[Field], *, lone: bool) -> tuple[blanks.Observed, ...]:
-    """`lone` is a single column that stands for the whole state, whose whole numbers are labels."""
+    `lone` is a single column that stands for the whole state, whose whole numbers are labels. The columns whose headers
+    are in `as_labels` are labels whatever they hold.
+    """
     if parts:
         limits.STATE_COLUMNS.check(len(parts), parts[0].origin.name)
-    return tuple(_observed(blanks.present(part), lone) for part in parts)
+    return tuple(_observed(blanks.present(part), lone, part.header in as_labels) for part in parts)
 
 
-def _observed(column: Field, lone: bool) -> blanks.Observed:
+def _observed(column: Field, lone: bool, as_labels: bool) -> Observed:
     if not len(column):
         assert column.blank is not None
-        return blanks.Observed(Column(column.name, np.zeros(len(column.blank))), column.blank)
-    try:
-        return blanks.filled(_state_column(column, lone), column.blank)
-    except _HasUnknowns:
-        return _observed(blanks.present(column, blanks.UNKNOWN), lone)
+        return Observed(Column(column.name, np.zeros(len(column.blank))), column.blank)
+    if column.value_labels:
+        column = column.named() if as_labels or _are_categories(column) else blanks.present(column, numerals.UNKNOWN)
+        column = replace(column, value_labels=None)
+    if not as_labels and not isinstance(column.cells, np.ndarray) and is_text(column.cells):
+        column = quantities_in(column) or column
+    cells, stored_as = column.cells, _stored_as(column)
+    if not isinstance(cells, np.ndarray):
+        if as_labels or not pa.types.is_temporal(cells.type):
+            return filled(_of_text(column, lone or as_labels), column.blank, stored_as)
+        column = replace(column, cells=temporal.to_quantity(cells))
+    return filled(labels.labelled(column) if as_labels else _of_numbers(column, lone), column.blank, stored_as)
 
 
-class _HasUnknowns(Exception):
-    """A column of measurements has words such as NA."""
+def _are_categories(column: Field) -> bool:
+    """A measurement has labels for only some values, such as a top code, or labels that repeat the numbers."""
+    assert column.value_labels is not None
+    names = {value: column.value_labels.get(value) for value in np.unique(column.cells).tolist()}
+    return None not in names.values() and 2 * sum(name == f"{value:g}" for value, name in names.items()) < len(names)
 
 
-def _state_column(column: Field, lone: bool) -> Column:
-    cells = column.cells
-    categorical = not isinstance(cells, np.ndarray) and pa.types.is_dictionary(cells.type)
-    if isinstance(cells, np.ndarray):
-        values = cells
-    elif (measured := _measurements(column)) is not None:
-        values = measured
-    else:
-        codes, spellings = numerals.encode(column)
-        spelled = labels.spelled_values(column, codes, spellings)
-        if spelled is None and not categorical:
-            _refuse_strays(column, codes, spellings, is_state=True, lone=lone)
-        # Digits stored as text, such as postcodes, must reach a classifier as text.
-        stored_as_text = column.origin.typed and (is_text(cells) or "string" in str(cells.type.value_type))
-        if spelled is None or (stored_as_text and (categorical or spelled.dtype.kind != "f")):
-            return labels.of_text(column, codes, spellings)
-        if categorical or spelled.dtype == bool or (lone and spelled.dtype.kind != "f"):
-            return labels.of_numbers(column.name, spelled, codes)
-        values = spelled[codes]
-    if values.dtype.kind == "f":
-        values = numerals.floats(replace(column, cells=values))
+def _stored_as(column: Field) -> Any:
+    """Return the type that a user's own code expects, where it is not that of the numbers or the labels."""
+    for cells in (column.cells, column.given):
+        if isinstance(cells, np.ndarray) and cells.dtype == np.float32:
+            return pa.float32()
+        if pa.types.is_temporal(kind := getattr(cells, "type", pa.null())) or pa.types.is_dictionary(kind):
+            return kind
+    return None
+
+
+def _of_text(column: Field, as_labels: bool) -> Column:
+    cells: Any = column.cells
+    codes, spellings = numerals.encode(column)
+    spelled, categorical = labels.spelled_values(column, codes, spellings), pa.types.is_dictionary(cells.type)
+    # Digits that were stored as text, such as postcodes, are labels if they repeat as labels do.
+    codes_as_text = (
+        column.origin.typed and "string" in str(cells.type) and 4 * len(spellings) <= len(codes) + FEW_LEVELS
+    )
+    if spelled is None or (codes_as_text and (categorical or spelled.dtype.kind != "f")):
+        return labels.of_text(column, codes, spellings)
+    if categorical or spelled.dtype == bool or (as_labels and spelled.dtype.kind != "f"):
+        return labels.of_numbers(column.name, spelled, codes)
+    return _of_numbers(replace(column, cells=spelled[codes]), lone=False)
+
+
+def _of_numbers(column: Field, lone: bool) -> Column:
+    values = numerals.floats(column) if column.cells.dtype.kind == "f" else column.cells
     if values.dtype == bool or (lone and not numerals.has_fractions(values)):
         return labels.labelled(replace(column, cells=values))
     # Narrow integers would overflow in arithmetic on features.
     return Column(column.name, values.astype(np.result_type(values, np.int64), copy=False))
 
 
-def _measurements(column: Field) -> NDArray[Any] | None:
-    """Plainly written fractions, which need not be hashed to be understood."""
-    cells: Arrow = column.cells
-    if is_text(cells) and matches(cells[: numerals.SAMPLE], r".*\.\d*[1-9].*").any():
-        return numerals.plainly_written(column)
-    return None
-
-
-def _refuse_strays(column: Field, codes: Ints, spellings: Arrow, *, is_state: bool, lone: bool) -> None:
-    """A few words among measurements are missing values, and would turn every number into a label."""
-    numeral = labels.numeral_spellings(column, spellings)
-    if (
-        numeral.all()
-        or not numeral.any()
-        or numeral[codes].mean() < 0.5 * (~matches(spellings, blanks.UNKNOWN))[codes].mean()
-    ):
-        return
-    many = numeral.sum() > FEW_LEVELS
-    fractions = matches(take(spellings, np.flatnonzero(numeral)), r".*([.,]\d*[1-9]|e-).*").any()
-    if fractions and many:
-        stray = ~numeral
-    elif is_state and (fractions or (many and not lone)):
-        stray = matches(spellings, _MISSING)
-    else:
-        return
-    if is_state and (stray & matches(spellings, blanks.UNKNOWN)).any():
-        raise _HasUnknowns
-    cure = "is not a finite number, as the rest of the column is. Fill it in, or remove the whole episode."
-    column.refuse(stray[codes], cure)
-
-
 def action_numbers(parts: Sequence[Field]) -> list[NDArray[Any]] | None:
     """The action columns as numbers, or None if any holds names."""
     columns = []
     for part in parts:
-        cells = part.cells
-        if isinstance(cells, np.ndarray):
-            values: NDArray[Any] | None = cells
-        elif not is_text(cells):
-            values = None
-        elif (values := _measurements(part)) is None:
-            codes, spellings = numerals.encode(part)
-            if (spelled := labels.spelled_values(part, codes, spellings)) is None:
-                _refuse_strays(part, codes, spellings, is_state=False, lone=False)
-            else:
-                values = spelled[codes]
+        values = part.cells if isinstance(part.cells, np.ndarray) else _spelled_action(part)
         if values is None:
             return None
         columns.append(numerals.floats(replace(part, cells=values)) if values.dtype.kind == "f" else values)
     return columns
+
+
+def _spelled_action(part: Field) -> NDArray[Any] | None:
+    """Whole numbers beside words are the names of actions. A word among measurements is a fault."""
+    if not is_text(part.cells):
+        return None
+    if numerals.matches(part.cells[: numerals.SAMPLE], r".*[.,]\d*[1-9].*").any():
+        if (values := numerals.plainly_written(part)) is not None:
+            return values
+        codes, spellings = numerals.encode(part)
+        measured = numerals.amounts(numerals.tidied(spellings), codes).fits
+        if measured.sum() > FEW_LEVELS and measured[codes].mean() > 0.5:
+            return numerals.unchecked(part)
+    codes, spellings = numerals.encode(part)
+    spelled = labels.spelled_values(part, codes, spellings)
+    return None if spelled is None else spelled[codes]
 
 
 def hardly_repeats(values: NDArray[Any]) -> bool:

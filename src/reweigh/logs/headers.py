@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from difflib import SequenceMatcher, get_close_matches
 from fnmatch import fnmatchcase
+from itertools import groupby
 
 from reweigh.episodes.columns import natural_order
 from reweigh.errors import InputError, suggestion
@@ -15,6 +16,8 @@ BEHAVIOR = ("behavior_prob", "behavior_logprob")
 TARGET = ("target_prob", "target_logprob", "target_mean", "target_std", "target_action")
 _OPTIONAL = ("time", "cluster", "sample_weight")
 ROLES = ("episode", "step", "state", "action", "reward", "terminated", "truncated", *_OPTIONAL, *BEHAVIOR, *TARGET)
+# Not a part of its own: it names the state columns that are labels although they look like quantities.
+AS_LABELS = "labels"
 # These may be spread over several columns.
 VECTORS = ("state", "action", "target_mean", "target_std", "target_action")
 PER_ACTION = re.compile(r"target[\s_-]*prob[\s_]\s*(.+)", re.IGNORECASE | re.DOTALL)
@@ -45,7 +48,7 @@ def checked_mapping(column: ColumnMap | None) -> dict[str, list[str]]:
     """Our name -> the user's names, where an empty list means that the log has no such column."""
     if not isinstance(column, Mapping | None):
         raise InputError("column must map our names to yours, as in column={'reward': 'click'}.")
-    roles = {squashed(role): role for role in ROLES}
+    roles = {squashed(role): role for role in (*ROLES, AS_LABELS)}
     mapping = {}
     for ours, theirs in (column or {}).items():
         per_action = PER_ACTION.fullmatch(str(ours).strip())
@@ -63,6 +66,7 @@ class Headers:
     """Looks columns up by name, and remembers which are spoken for."""
 
     def __init__(self, sheet: Sheet) -> None:
+        self.as_written = sheet.headers
         self.names = [name.strip() for name in sheet.headers]
         self.keys = [squashed(name) for name in self.names]
         self.origin = sheet.origin
@@ -103,7 +107,7 @@ class Headers:
         if role == "state" and not plain:
             # The next state follows from the action, so it must not explain it.
             named = (at for at in self.matching("state[ _.-]?*") if "next" not in self.keys[at])
-            return list(dict.fromkeys([*numbered, *named]))
+            return self.as_logged({*numbered, *named})
         return plain or numbered
 
     def matching(self, pattern: str) -> list[int]:
@@ -112,6 +116,17 @@ class Headers:
         for position in found:
             self.named(self.names[position])
         return sorted(found, key=lambda at: natural_order(self.keys[at]))
+
+    def as_logged(self, positions: Iterable[int]) -> list[int]:
+        """These columns in the log's order, as a model that was fitted on an array expects them.
+
+        A vector's items, such as obs_2 and obs_10, go by their numbers, since some programs sort headers as text.
+        """
+        first: dict[str, int] = {}
+        stems = {at: first.setdefault(self.keys[at].rstrip("0123456789"), at) for at in sorted(positions)}
+        if len(first) == len(list(groupby(stems.values()))):
+            return sorted(stems, key=lambda at: (stems[at], natural_order(self.keys[at])))
+        return list(stems)
 
     def missing(self, name: str, cure: str) -> InputError:
         """`cure` has `{}` where the nearest column's name belongs."""
@@ -170,7 +185,7 @@ def _mapped(headers: Headers, mapping: Mapping[str, Sequence[str]]) -> dict[str,
             ]
             if not hits:
                 raise headers.missing(name.strip(), f"Correct it: --column {role}={{}}.")
-            found += hits
+            found += headers.as_logged(hits) if role == "state" else hits
         roles[role] = list(dict.fromkeys(found))
         if len(roles[role]) > 1 and role not in VECTORS:
             raise headers.origin.error(

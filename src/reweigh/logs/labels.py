@@ -29,6 +29,7 @@ _FRACTION = re.compile(r"[+-]?(\d+[.,]?\d*|\.\d+)(e[+-]?\d{1,2})?", re.IGNORECAS
 
 def labelled(column: Field) -> Column:
     """Labels in ascending order: integers, floats or booleans if all are such, and otherwise text."""
+    column = column.named()
     if isinstance(column.cells, np.ndarray):
         return of_numbers(column.name, exact(column))
     codes, spellings = numerals.encode(column)

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from reweigh.episodes.columns import Column
 from reweigh.errors import InputError
 from reweigh.logs import labels, sampling
-from reweigh.logs.headers import AVAILABLE, ROLES, VECTORS, Headers, assign_roles
+from reweigh.logs.headers import AS_LABELS, AVAILABLE, ROLES, VECTORS, Headers, assign_roles
 from reweigh.logs.layouts import library_columns
 from reweigh.logs.target_columns import require_target
 from reweigh.tables import limits
 from reweigh.tables.episode_rows import SOURCE_ROW, by_step
+from reweigh.tables.record_fields import with_named_fields
 from reweigh.tables.sheet import Field, Sheet, quoted
 from reweigh.target_kinds import prefixed
 
@@ -22,6 +23,7 @@ class Loaded:
     """`fields` holds each role's columns, and under a target's own text those that it reads.
 
     `lone_state` says that one column stands for the whole state. `people` may name a person, each with its key.
+    `as_labels` are the headers of the columns that the user has declared to be labels.
     """
 
     sheet: Sheet
@@ -29,6 +31,7 @@ class Loaded:
     fields: dict[str, list[Field]]
     lone_state: bool
     people: list[tuple[str, Field]]
+    as_labels: set[str]
 
     def offers(self, action: Column) -> dict[int, Field]:
         """Return the column that says whether an action was available, by that action's code."""
@@ -49,8 +52,12 @@ def load(
     sheet: Sheet, mapping: Mapping[str, Sequence[str]], targets: Sequence[object], among: str | None, by: str | None
 ) -> Loaded:
     mapping = {**library_columns(sheet.headers), **sheet.column, **mapping}
+    listed = [part for names in mapping.values() for name in names for part in name.split(",")]
+    wanted = {str(form): _names_in(form) for form in targets if prefixed(form)[0]} | _asked_about(among, by)
+    sheet = with_named_fields(sheet, [*listed, *(name for names in wanted.values() for name in names)])
     headers = Headers(sheet)
-    read = {str(form): _read_by(form, headers) for form in targets if prefixed(form)[0]}
+    as_labels = _declared_labels(headers, mapping.pop(AS_LABELS, ()))
+    read = {str(form): _read_by(form, wanted[str(form)], headers) for form in targets if prefixed(form)[0]}
     acted_on = {at for form, found in read.items() if prefixed(form)[0] == "rule" for at in found}
     headers.taken.update(at for found in read.values() for at in found if at not in acted_on)
     own_target = any(form is None for form in targets)
@@ -61,7 +68,7 @@ def load(
         raise InputError(
             f"A rule reads {quoted(headers.names[min(late)])}, which is not known before acting. Remove it."
         )
-    asked = _asked_about(headers, among, by)
+    asked = {key: _positions(headers, wanted[key], f"Correct --{key[:-1]}.") for key in wanted.keys() - read.keys()}
     asked_about = {at for found in asked.values() for at in found}
     if late := asked_about & {at for role in _AFTER_ACTING[1:] for at in roles.get(role, ())}:
         raise InputError(
@@ -92,36 +99,42 @@ def load(
             raise sheet.origin.error(f"column '{name}' holds {len(fields[role])} values a row. Give {role} one.")
     state = fields.get("state", [])
     lone = len(state) == 1 and not state[0].nested and headers.keys[roles["state"][0]] != "state0"
-    return Loaded(sheet, headers, fields, lone, [(headers.keys[at], loaded[at][0]) for at in people])
+    return Loaded(sheet, headers, fields, lone, [(headers.keys[at], loaded[at][0]) for at in people], as_labels)
 
 
-def _asked_about(headers: Headers, among: str | None, by: str | None) -> dict[str, list[int]]:
+def _asked_about(among: str | None, by: str | None) -> dict[str, list[str]]:
     if not isinstance(among, str | None) or not isinstance(by, str | None):
         raise InputError("among is an SQL condition and by a column's name. Give each as one text.")
-    names = {} if by is None else {"by:": [by]}
-    if among is not None:
-        from reweigh.logs.rules import rule_columns
-
-        names["among:"] = rule_columns(among)
-    for key, name in ((key, name) for key, own in names.items() for name in own):
-        if not headers.named(name):
-            raise headers.missing(name, f"Correct --{key[:-1]}.")
-    return {key: [headers.named(name)[0] for name in own] for key, own in names.items()}
+    return ({} if by is None else {"by:": [by]}) | ({} if among is None else {"among:": _names_in(f"rule:{among}")})
 
 
-def _read_by(form: object, headers: Headers) -> list[int]:
+def _names_in(form: object) -> list[str]:
     kind, rest = prefixed(form)
-    names = [rest] * (kind in ("column", "probability", "action"))
-    if kind == "action" and not headers.named(rest):
-        names = rest.split(",")
     if kind == "rule":
         from reweigh.logs.rules import rule_columns
 
-        names = rule_columns(rest)
+        return rule_columns(rest)
+    return rest.split(",") if kind == "action" else [rest] * (kind in ("column", "probability"))
+
+
+def _read_by(form: object, names: list[str], headers: Headers) -> list[int]:
+    kind, rest = prefixed(form)
+    if kind == "action" and headers.named(rest):
+        return headers.named(rest)
+    return _positions(headers, names, "Correct the rule." if kind == "rule" else f"Correct it: --target {kind}:{{}}.")
+
+
+def _positions(headers: Headers, names: Sequence[str], cure: str) -> list[int]:
     for name in names:
         if not headers.named(name):
-            raise headers.missing(name, "Correct the rule." if kind == "rule" else f"Correct it: --target {kind}:{{}}.")
+            raise headers.missing(name, cure)
     return [headers.named(name)[0] for name in names]
+
+
+def _declared_labels(headers: Headers, given: Sequence[str]) -> set[str]:
+    names = [part for name in given for part in ([name] if headers.named(name) else name.split(","))]
+    found = (headers.matching(name) or _positions(headers, [name], "Correct --column labels.") for name in names)
+    return {headers.as_written[at] for positions in found for at in positions}
 
 
 def expected_names(mapping: Mapping[str, Sequence[str]]) -> list[str]:

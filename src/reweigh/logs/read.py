@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 
 from reweigh.episodes.arrays import Ints
 from reweigh.episodes.log import Log
@@ -13,11 +14,15 @@ from reweigh.logs.dependence import with_dependence
 from reweigh.logs.forms import Source, Targets
 from reweigh.logs.headers import ColumnMap, checked_mapping, listed
 from reweigh.logs.loading import Loaded, expected_names, load
+from reweigh.logs.observed import Observed
 from reweigh.logs.subgroups import with_subgroups
 from reweigh.logs.target_forms import named_targets
 from reweigh.logs.targets import actions_and_targets, policy_of
+from reweigh.tables import temporal
 from reweigh.tables.sheet import Field, Sheet, quoted
 from reweigh.tables.sources import open_sheet
+
+_MOST_NAMED = 12
 
 
 def read_log(
@@ -27,6 +32,7 @@ def read_log(
     target: Targets = None,
     among: str | None = None,
     by: str | None = None,
+    blank_reward: str | None = None,
 ) -> Log:
     """Read and check a log, or raise `InputError`. docs/logs.md describes the first three arguments.
 
@@ -35,23 +41,32 @@ def read_log(
     target: None for the log's own target columns, a table, a text such as "always:1" or "rule:x > 2", a function,
         a fitted model, or a list or dict of these.
     among, by: an SQL condition and a column, which choose subgroups by each episode's first row.
+    blank_reward: "zero" or "missing", for what a blank reward means where the log cannot tell.
 
     The result may share memory with a frame, which is never written to.
     """
     sheet = open_sheet(source, expected_names(checked_mapping(column)), "the log")
-    return read_sheet(sheet, column=column, target=target, among=among, by=by)
+    return read_sheet(sheet, column=column, target=target, among=among, by=by, blank_reward=blank_reward)
 
 
-def read_sheet(sheet: Sheet, *, column: ColumnMap | None, target: Targets, among: str | None, by: str | None) -> Log:
+def read_sheet(
+    sheet: Sheet,
+    *,
+    column: ColumnMap | None,
+    target: Targets,
+    among: str | None,
+    by: str | None,
+    blank_reward: str | None,
+) -> Log:
     targets = named_targets(target)
     loaded = load(sheet, checked_mapping(column), list(targets.values()), among, by)
     fields = loaded.fields
     single = {role: parts[0] for role, parts in fields.items() if parts}
     order = ordering.find_order(single, len(single["action"]))
-    reward, unobserved = blanks.outcomes(single["reward"], order)
     truncated = ordering.cut_short(single, order)
-    observed = features.read_state(fields.get("state", ()), lone=loaded.lone_state)
-    policies = {name: policy_of(name, form, fields, observed) for name, form in targets.items()}
+    reward, missing = blanks.outcomes(single["reward"], order, truncated, blank_reward)
+    observed = features.read_state(fields.get("state", ()), lone=loaded.lone_state, as_labels=loaded.as_labels)
+    policies = {name: policy_of(name, form, loaded, observed, order) for name, form in targets.items()}
     action, evaluated = actions_and_targets(fields, policies, loaded.sheet.continuous)
     state = [part for each in observed for part in each.columns()]
     if offers := loaded.offers(action[0]):
@@ -62,7 +77,7 @@ def read_sheet(sheet: Sheet, *, column: ColumnMap | None, target: Targets, among
     weights = sampling.sample_weights(single["sample_weight"], order) if "sample_weight" in single else None
 
     log = Log(order.layout, tuple(state), action, reward, tuple(evaluated), behavior, truncated)
-    log = replace(log, moved_from=order.places, clusters=clusters, sample_weights=weights, unobserved=unobserved)
+    log = replace(log, moved_from=order.places, clusters=clusters, sample_weights=weights)
     log = log if order.rows is None else _reordered(log, order.rows)
     evaluated = []
     for each in log.targets:
@@ -73,6 +88,8 @@ def read_sheet(sheet: Sheet, *, column: ColumnMap | None, target: Targets, among
         targets=tuple(evaluated), source_rows=range(order.layout.rows) if order.rows is None else order.rows
     )
     log = log if among is None and by is None else with_subgroups(log, fields, order, among, by)
+    if missing is not None:
+        log = blanks.censored_at_first(log, missing if order.rows is None else missing[order.rows])
     return log.having(reading=_reading(log, loaded, observed, clustered_by))
 
 
@@ -82,16 +99,16 @@ def _clusters(loaded: Loaded, single: Mapping[str, Field], order: ordering.Order
     return sampling.found_clusters(loaded.people, order) or ("", None)
 
 
-def _reading(log: Log, loaded: Loaded, observed: Sequence[blanks.Observed], clustered_by: str) -> str:
+def _reading(log: Log, loaded: Loaded, observed: Sequence[Observed], clustered_by: str) -> str:
     """Return how the columns were read, so that a misreading can be seen."""
-    added = {blanks.blank_name(column.name) for column, blank in observed if blank is not None}
-    state = [column.name for column in log.state if column.name not in added]
+    known = {column.name for each in observed for column in each.columns()}
+    state = [*observed, *(Observed(column) for column in log.state if column.name not in known)]
     unused = [loaded.headers.names[at] for at in loaded.headers.free() if loaded.headers.names[at] != clustered_by]
-    lines = [f"State: {listed(state) or 'none'}."]
-    if added:
-        lines.append(
-            f"Blanks in {listed(each.column.name for each in observed if each.blank is not None)} count as not known."
-        )
+    lines = [f"State: {_described(state) or 'none'}.", *loaded.sheet.origin.notes]
+    if blank := [each.column.name for each in observed if each.blank is not None]:
+        lines.append(f"Blanks in {listed(blank)} count as not known.")
+    if temporal.is_duration(getattr(loaded.fields["reward"][0].given, "type", pa.null())):
+        lines.append("The reward is a duration, in seconds.")
     lines += [
         f"For {quoted(t.name)} also: {listed(c.name for c in t.depends_on)}." for t in log.targets if t.depends_on
     ]
@@ -105,6 +122,17 @@ def _reading(log: Log, loaded: Loaded, observed: Sequence[blanks.Observed], clus
     if any(isinstance(t.distribution, Normal) and t.distribution.bounds is not None for t in log.targets):
         lines.append("The actions pile up at a bound, so the target's are clipped there too.")
     return " ".join(lines)
+
+
+def _described(state: Sequence[Observed]) -> str:
+    """Name each column with what it was taken for. In a wide state, the plain numbers are only counted."""
+    numbers = [each for each in state if each.taken_for == "a number"] if len(state) > _MOST_NAMED else []
+    counted = {each.column.name for each in numbers}
+    named = [f"{quoted(each.column.name)} ({each.taken_for})" for each in state if each.column.name not in counted]
+    return ", ".join(
+        named
+        + [f"{len(numbers):,} columns of numbers ({listed(each.column.name for each in numbers)})"] * bool(numbers)
+    )
 
 
 def _reordered(log: Log, rows: Ints) -> Log:

@@ -6,17 +6,23 @@ from typing import Any
 
 import duckdb
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from reweigh.episodes.arrays import Ints
 from reweigh.errors import InputError
-from reweigh.logs.blanks import Observed, frame_of
-from reweigh.tables.sheet import Cells, quoted
+from reweigh.logs.observed import Observed
+from reweigh.tables.arrow import Arrow, is_text, take, without_views
+from reweigh.tables.sheet import Cells, Field, quoted, squashed
 
 _CLOSED = {"enable_external_access": False, "autoload_known_extensions": False, "lock_configuration": True}
 _BEYOND_THE_ROW = {"SUBQUERY", "WINDOW", "STAR", "PARAMETER", "POSITIONAL_REFERENCE"}
 _CLAUSES = ("modifiers", "where_clause", "group_expressions", "having", "qualify", "sample")
-_CHANGING = (
-    "select function_name from duckdb_functions() where stability != 'CONSISTENT' or function_type = 'aggregate'"
-)
+# A function without arguments that is steady only within a query reads the clock. Others, such as hour, read the zone.
+_CHANGING = """
+    select function_name from duckdb_functions()
+    where stability = 'VOLATILE' or function_type = 'aggregate' or (stability != 'CONSISTENT' and parameters = [])
+"""
 
 
 def _error(rule: str, problem: object) -> InputError:
@@ -25,7 +31,11 @@ def _error(rule: str, problem: object) -> InputError:
 
 
 def rule_columns(rule: str) -> list[str]:
-    """Return the names that a rule reads, or refuse it."""
+    """Return the names that a rule reads, or refuse it. A record's field is named as in user.age."""
+    return [".".join(path) for path in _paths(rule)]
+
+
+def _paths(rule: str) -> list[list[str]]:
     with duckdb.connect(config=dict(_CLOSED)) as database:
         parsed = json.loads(database.execute("select json_serialize_sql(?)", [f"select {rule}"]).fetchall()[0][0])
         if parsed["error"]:
@@ -45,8 +55,8 @@ def rule_columns(rule: str) -> list[str]:
         }
         if called and (changing := called & {name for (name,) in database.execute(_CHANGING).fetchall()}):
             raise _error(rule, f"{min(changing)} depends on more than the row")
-    names = (".".join(node["column_names"]) for node in nodes if node["class"] == "COLUMN_REF")
-    return list({name.lower(): name for name in names}.values())
+    paths = (node["column_names"] for node in nodes if node["class"] == "COLUMN_REF")
+    return list({".".join(path).lower(): path for path in paths}.values())
 
 
 def _nodes(tree: object) -> Iterator[dict[str, Any]]:
@@ -56,11 +66,12 @@ def _nodes(tree: object) -> Iterator[dict[str, Any]]:
         yield from _nodes(branch)
 
 
-def rule_values(rule: str, columns: Sequence[Observed], rows: int) -> Cells:
-    """Return the value of a rule on each row, given the columns that `rule_columns` names."""
-    frame, names = frame_of(columns, np.arange(rows)), rule_columns(rule)
-    # The rule may spell a header in its own way, and a frame needs at least one column.
-    frame = (frame.set_axis(names, axis=1) if len(names) == len(columns) else frame).assign(**{" ": 0})
+def rule_values(rule: str, parts: Sequence[Field], read: Sequence[Observed], rows: Ints) -> Cells:
+    """Return the value of a rule on these rows, given the columns that `rule_columns` names, and how they were read."""
+    # The rule may spell a header in its own way, and a table needs at least one column.
+    cells = {squashed(part.header): take(_as_given(part, own), rows) for part, own in zip(parts, read, strict=True)}
+    named = [(path, cells[squashed(".".join(path))]) for path in _paths(rule)]
+    frame = pa.table(_records(named) | {" ": pa.nulls(len(rows))})
     try:
         with duckdb.connect(config=dict(_CLOSED)) as database:
             # Run as a query, as it was checked. DuckDB's SQLExpression cuts short a text that has Unicode spaces.
@@ -69,6 +80,28 @@ def rule_values(rule: str, columns: Sequence[Observed], rows: int) -> Cells:
             values = query.to_arrow_table().column(0)
     except duckdb.Error as error:
         raise _error(rule, error) from None
-    if len(values) != rows:
+    if len(values) != len(rows):
         raise _error(rule, "it does not give one value a row")
-    return values.cast("float64") if "decimal" in str(values.type) else values
+    return values
+
+
+def _as_given(part: Field, read: Observed) -> Arrow:
+    """Return the column in its source's own type. Where the source had only text, it is what that was read as."""
+    given = pa.array(part.given) if isinstance(part.given, np.ndarray) else without_views(part.given)
+    numerals = is_text(given) and read.column.labels is None and not read.is_temporal
+    if not part.nested and (part.value_labels or numerals or not part.origin.typed):
+        return read.to_arrow()
+    if pa.types.is_floating(given.type):
+        return pc.if_else(pc.is_nan(given), None, given)
+    # Narrow integers would overflow in arithmetic.
+    return given.cast(pa.int64()) if pa.types.is_integer(given.type) and given.type.bit_width < 64 else given
+
+
+def _records(named: Sequence[tuple[list[str], Arrow]]) -> dict[str, Arrow]:
+    """Return the columns by name, with those such as user.age gathered into a record, as SQL looks for them."""
+    columns = {path[0]: cells for path, cells in named if len(path) == 1}
+    for record in {path[0] for path, _ in named} - columns.keys():
+        columns[record] = pa.table(
+            _records([(path[1:], x) for path, x in named if path[0] == record])
+        ).to_struct_array()
+    return columns

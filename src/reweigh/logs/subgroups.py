@@ -11,7 +11,7 @@ from reweigh.episodes.arrays import factorize
 from reweigh.episodes.columns import Column
 from reweigh.episodes.log import Log, Subgroups
 from reweigh.errors import InputError
-from reweigh.logs import blanks, features, labels
+from reweigh.logs import features, labels
 from reweigh.logs.ordering import Order
 from reweigh.tables.arrow import to_numpy
 from reweigh.tables.sheet import Field, quoted
@@ -50,11 +50,7 @@ def with_subgroups(
 def _among(log: Log, parts: Sequence[Field], order: Order, condition: str) -> Log:
     from reweigh.logs.rules import rule_values
 
-    read = features.read_state(parts, lone=False)
-    firsts = [
-        blanks.Observed(c.take(order.firsts), None if blank is None else blank[order.firsts]) for c, blank in read
-    ]
-    values = rule_values(condition, firsts, log.layout.episodes)
+    values = rule_values(condition, parts, features.read_state(parts, lone=False), order.firsts)
     assert not isinstance(values, np.ndarray)
     if not pa.types.is_boolean(values.type):
         raise InputError(f"among {quoted(condition)} is not true or false. Give a condition, such as treat = 1.")
@@ -67,7 +63,7 @@ def _among(log: Log, parts: Sequence[Field], order: Order, condition: str) -> Lo
 def _by(log: Log, parts: Sequence[Field], order: Order) -> Log:
     if len(parts) != 1:
         raise InputError(f"by needs a column of single values, but this one holds {len(parts)} a row.")
-    ((column, blank),) = features.read_state(parts, lone=True)
+    ((column, blank, _),) = features.read_state(parts, lone=True, as_labels={parts[0].header})
     firsts = column.take(order.firsts)
     kinds = factorize(firsts.values)
     if kinds.size > MOST_GROUPS:

@@ -1,9 +1,9 @@
 """A target policy given as a function or a fitted model."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
-from inspect import signature
+from inspect import Parameter, signature
 from typing import Any
 
 import numpy as np
@@ -15,33 +15,104 @@ from reweigh.episodes.policies import Normal
 from reweigh.episodes.sampler import Sampler
 from reweigh.errors import InputError, NoEstimate
 from reweigh.logs import labels, probabilities
-from reweigh.logs.blanks import Observed, frame_of
-from reweigh.logs.headers import listed
+from reweigh.logs.model_inputs import booster_of, inputs_for
+from reweigh.logs.observed import Observed, frame_of
+from reweigh.logs.ordering import Order
 from reweigh.logs.policies import Choices, Policy, action_names, fixed_actions
 from reweigh.tables import limits
 from reweigh.tables.arrow import from_objects
-from reweigh.tables.sheet import Field, squashed
+from reweigh.tables.sheet import Field
 
 
-def from_model(model: Any, name: str, state: Sequence[Observed], action: Sequence[Field]) -> Policy:
-    policy = _in_logged_states(model, f"target '{name}'", state, action)
-    names = [[column.name for column in each.columns()] for each in state]
-    return replace(policy, act=partial(_act, model, policy.source, names, len(action)))
+@dataclass(frozen=True)
+class _Model:
+    """A user's policy, with its name in messages, and what it needs to know of the log to be called."""
+
+    policy: Any
+    source: str
+    dimensions: int
+    categorical: list[str]
+    spaces: Mapping[str, Any]
+
+    def ask(self, method: str, frame: pd.DataFrame, **options: Any) -> Any:
+        if method == "predict_proba" and not (hasattr(self.policy, method) and hasattr(self.policy, "classes_")):
+            raise InputError(
+                f"{self.source}: it lacks predict_proba or classes_. Pass a classifier that has been fitted."
+            )
+        predict = getattr(self.policy, method)
+        takes = signature(predict).parameters
+        # Stable-Baselines3 samples unless it is told not to, and a sample is not a policy that can be weighted.
+        options = {name: x for name, x in ({"deterministic": True} | options).items() if name in list(takes)[1:]}
+        for name, each in list(takes.items())[1:]:
+            if each.default is Parameter.empty and each.kind is Parameter.POSITIONAL_OR_KEYWORD and name not in options:
+                raise InputError(f"{self.source}: its {method} also needs '{name}'. {_AS_A_COLUMN}")
+        return predict(
+            inputs_for(self.policy, self.source, frame, self.categorical, self.spaces.get("state")), **options
+        )
+
+
+class _HasMemory(Exception):
+    """A policy returned a memory beside its actions, as a recurrent one of Stable-Baselines3 does."""
+
+
+_AS_A_COLUMN = "Run it over each logged episode yourself, and give its actions as a column: --target action:COLUMN."
+
+
+def from_model(
+    policy: Any, name: str, state: Sequence[Observed], action: Sequence[Field], order: Order, spaces: Mapping[str, Any]
+) -> Policy:
+    """Return what a function or a fitted model does in each logged row. `spaces` are the log's own, if it has any."""
+    categorical = [each.column.name for each in state if each.is_categorical]
+    model = _Model(policy, f"target '{name}'", len(action), categorical, spaces)
+    try:
+        found = _in_logged_states(model, state, action)
+    except _HasMemory:
+        actions = _with_memory(model, state, order)
+        fixed = fixed_actions(
+            model.source, [from_objects(x.tolist()) for x in actions.T], action, np.arange(len(actions))
+        )
+        return Policy(model.source, fixed, read=(), act=partial(_cannot_act, model.source))
+    described = [([column.name for column in each.columns()], each.stored_as) for each in state]
+    return replace(found, act=partial(_act, model, described))
+
+
+def _with_memory(model: _Model, state: Sequence[Observed], order: Order) -> Any:
+    """Run the policy along the logged episodes, many at a time. One that has ended repeats its last row."""
+    if "state" not in list(signature(model.policy.predict).parameters)[1:]:
+        raise InputError(
+            f"{model.source}: it returns a memory, but has no parameter `state` to take it. {_AS_A_COLUMN}"
+        )
+    layout, rows, answers = order.layout, [], []
+    for block in layout.blocks:
+        starts, lengths, memory = layout.starts[block.episodes], layout.lengths[block.episodes], None
+        for step in range(block.steps):
+            places = starts + np.minimum(step, lengths - 1)
+            places = places if order.rows is None else order.rows[places]
+            beginning = np.full(len(places), step == 0)
+            actions, memory = model.ask("predict", frame_of(state, places), state=memory, episode_start=beginning)
+            rows.append(places[step < lengths])
+            answers.append(np.reshape(actions, (len(places), -1))[step < lengths])
+    return np.concatenate(answers)[np.argsort(np.concatenate(rows))]
+
+
+def _cannot_act(source: str, *_: object) -> Floats:
+    raise NoEstimate(f"The {source} is recurrent, and a simulator cannot carry its memory. Use weights, as wdr does.")
 
 
 def _act(
-    model: Any,
-    source: str,
-    names: list[list[str]],
-    dimensions: int,
+    model: _Model,
+    described: list[tuple[list[str], Any]],
     state: Sequence[Column],
     action: Sequence[Column],
     rng: np.random.Generator,
 ) -> Floats:
-    """`names` has, for each column that the model reads, its name and that of the column which marks its blanks."""
+    """`described` has, for each column that the model reads, its name and that of its blanks' mark, and its type."""
     named, rows = {column.name: column for column in state}, np.arange(len(state[0].values))
-    frame = frame_of([Observed(named[own], *(named[each].values > 0 for each in blank)) for own, *blank in names], rows)
-    answer, actions, are_actions = _answer(model, source, frame, dimensions)
+    observed = [
+        Observed(named[own], named[blank[0]].values > 0 if blank else None, kind) for (own, *blank), kind in described
+    ]
+    source, dimensions = model.source, model.dimensions
+    answer, actions, are_actions = _answer(model, frame_of(observed, rows))
     if (known := action[0].labels) is None:
         shape = len(rows), dimensions
         mean, std = (
@@ -66,21 +137,31 @@ def _act(
     return np.asarray(drawn)
 
 
-def _answer(model: Any, source: str, frame: pd.DataFrame, dimensions: int) -> tuple[Any, labels.Labels | None, bool]:
+def _answer(model: _Model, frame: pd.DataFrame) -> tuple[Any, labels.Labels | None, bool]:
     """Return actions, probabilities or (mean, std); the actions that it names; and whether it is the first."""
-    predicts = hasattr(model, "predict") and not hasattr(model, "predict_proba")
-    if predicts or (hasattr(model, "fit") and (hasattr(model, "predict_proba") or not callable(model))):
-        answer = _ask(model, "predict" if predicts else "predict_proba", source, frame)
-        names = getattr(model, "classes_", None)
-        # Stable-Baselines3 returns its memory beside the actions.
-        answer = answer[0] if predicts and isinstance(answer, tuple) else answer
+    policy, source = model.policy, model.source
+    predicts = hasattr(policy, "predict") and not hasattr(policy, "predict_proba")
+    if predicts or (hasattr(policy, "fit") and (hasattr(policy, "predict_proba") or not callable(policy))):
+        answer, names = model.ask("predict" if predicts else "predict_proba", frame), getattr(policy, "classes_", None)
+        if predicts and isinstance(answer, tuple):
+            further = set(list(signature(policy.predict).parameters)[1:]) - {"deterministic"}
+            if further and len(answer) > 1 and answer[1] is not None:
+                raise _HasMemory
+            answer = answer[0]
+        if predicts and hasattr(policy, "reset") and not np.array_equal(answer, _first(model.ask("predict", frame))):
+            raise InputError(f"{source}: its actions depend on what it was asked before. {_AS_A_COLUMN}")
+        if booster_of(policy) is policy and str(policy.params.get("objective")).startswith(("binary", "multiclass")):
+            answer, predicts = np.column_stack([1 - answer, answer]) if answer.ndim == 1 else answer, False
     else:
-        answer = model(frame)
+        answer = policy(frame)
         names = answer.columns if isinstance(answer, pd.DataFrame) else None
-    if isinstance(answer, tuple) or not (predicts or _are_actions(answer, len(frame), dimensions)):
+    if isinstance(answer, tuple) or not (predicts or _are_actions(answer, len(frame), model.dimensions)):
         # A DataFrame made from a bare array has not named its columns.
-        unnamed = names is None or (isinstance(names, pd.RangeIndex) and names.start == 0)
-        return answer, None if unnamed or names is None else labels.from_names(names.tolist()), False
+        if names is None or (isinstance(names, pd.RangeIndex) and names.start == 0):
+            space = model.spaces.get("action")
+            listed = not isinstance(answer, tuple) and np.shape(answer)[1:] == (getattr(space, "n", None),)
+            return answer, np.arange(space.n) + space.start if space and listed else None, False
+        return answer, labels.from_names(names.tolist()), False
     if np.shape(answer)[:1] != (len(frame),):
         raise InputError(
             f"{source}: it returned shape {np.shape(answer)} for {len(frame)} states. Return an action for each."
@@ -88,7 +169,12 @@ def _answer(model: Any, source: str, frame: pd.DataFrame, dimensions: int) -> tu
     return np.asarray(answer).reshape(len(frame), -1), None, True
 
 
-def _in_logged_states(model: Any, source: str, state: Sequence[Observed], action: Sequence[Field]) -> Policy:
+def _first(answer: Any) -> Any:
+    return answer[0] if isinstance(answer, tuple) else answer
+
+
+def _in_logged_states(model: _Model, state: Sequence[Observed], action: Sequence[Field]) -> Policy:
+    source = model.source
     asked, index = _distinct_states([column for each in state for column in each.columns()], len(action[0]))
     frame = frame_of(state, asked)
 
@@ -100,7 +186,7 @@ def _in_logged_states(model: Any, source: str, state: Sequence[Observed], action
         if wrong.any():
             raise error(int(wrong.any(axis=1).argmax()), problem)
 
-    answer, names, are_actions = _answer(model, source, frame, len(action))
+    answer, names, are_actions = _answer(model, frame)
     if are_actions:
         parts = [from_objects(part.tolist()) for part in answer.T]
         return Policy(source, fixed_actions(source, parts, action, index))
@@ -144,24 +230,6 @@ def _are_actions(answer: Any, states: int, dimensions: int) -> bool:
         return np.shape(values) == (states,)
     numbers = pd.to_numeric(np.ravel(values), errors="coerce").reshape(states, dimensions)
     return not ((numbers >= 0).all() and np.allclose(numbers.sum(axis=1), 1, atol=0.05))
-
-
-def _ask(model: Any, method: str, source: str, frame: pd.DataFrame) -> Any:
-    if method == "predict_proba" and not (hasattr(model, method) and hasattr(model, "classes_")):
-        raise InputError(f"{source}: it lacks predict_proba or classes_. Pass a classifier that has been fitted.")
-    ours = {squashed(name): name for name in frame.columns} | {name: name for name in frame.columns}
-    fitted_on = list(getattr(model, "feature_names_in_", ()))
-    chosen = [ours.get(name, ours.get(squashed(name))) for name in fitted_on]
-    width = getattr(model, "n_features_in_", frame.shape[1])
-    if None in chosen or (not fitted_on and width != frame.shape[1]):
-        raise InputError(
-            f"{source}: it was fitted on {listed(fitted_on) or f'{width} features'}, but the log's state is "
-            f"{listed(frame.columns) or 'empty'}. Choose its features with column={{'state': [...]}}."
-        )
-    predict = getattr(model, method)
-    # Stable-Baselines3 samples unless it is told not to, and a sample is not a policy that can be weighted.
-    greedy = {"deterministic": True} if "deterministic" in signature(predict).parameters else {}
-    return predict(frame[chosen].set_axis(fitted_on, axis=1) if fitted_on else frame.to_numpy(), **greedy)
 
 
 def _numbers(answer: Any, source: str) -> Floats:

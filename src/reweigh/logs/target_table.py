@@ -5,10 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from reweigh.episodes.arrays import Groups, Ints, cross, factorize
+from reweigh.episodes.columns import Column
 from reweigh.errors import InputError
-from reweigh.logs import labels, probabilities
-from reweigh.logs.blanks import Observed
+from reweigh.logs import blanks, labels, probabilities
 from reweigh.logs.headers import Headers, listed
+from reweigh.logs.observed import Observed
 from reweigh.logs.policies import Choices, Policy
 from reweigh.tables import limits
 from reweigh.tables.sheet import Field, Sheet
@@ -91,6 +92,15 @@ def _read(sheet: Sheet, state: Sequence[Field], action: Sequence[Field]) -> tupl
     return keys, [part for at in actions for part in loaded[at]], loaded[prob[0]][0]
 
 
+def _as_labels(read: Observed, cells: Field) -> Column:
+    """A table names a date, an amount or a word among numbers as the log writes it, whatever it is to the learners."""
+    if (blank := blanks.present(cells).blank) is not None:
+        whole = Field(cells.name, blank, cells.origin)
+        raise whole.error(int(blank.argmax()), "a table has no row for a blank. Use a rule or a function.")
+    as_written = read.column.labels is not None and read.blank is None and isinstance(cells.cells, np.ndarray)
+    return read.column if as_written else labels.labelled(cells)
+
+
 def _join(
     keys: dict[int, Field], state: Sequence[Observed], cells: Sequence[Field], table_rows: int, log_rows: int
 ) -> tuple[Groups, Ints]:
@@ -100,11 +110,7 @@ def _join(
     parts = []
     absent = np.zeros(log_rows, bool)
     for place, key in keys.items():
-        if (blank := state[place].blank) is not None:
-            whole = Field(cells[place].name, blank, cells[place].origin)
-            raise whole.error(int(blank.argmax()), "a table has no row for a blank. Use a rule or a function.")
-        ours, theirs = state[place].column, labels.labelled(key)
-        ours = labels.of_numbers(ours.name, ours.values) if ours.labels is None else ours
+        ours, theirs = _as_labels(state[place], cells[place]), labels.labelled(key)
         known = labels.labels_of(theirs)
         places = labels.find(labels.labels_of(ours), known)
         logged = ours.values if np.array_equal(places, np.arange(len(places))) else places[ours.values]

@@ -9,8 +9,10 @@ from reweigh.episodes.columns import Column
 from reweigh.episodes.policies import Normal, Target
 from reweigh.errors import InputError
 from reweigh.logs import features, labels, probabilities
-from reweigh.logs.blanks import Observed
 from reweigh.logs.continuous import continuous_targets
+from reweigh.logs.loading import Loaded
+from reweigh.logs.observed import Observed
+from reweigh.logs.ordering import Order
 from reweigh.logs.policies import Choices, Fixed, Policy, discrete_targets, fixed_actions
 from reweigh.logs.target_columns import from_columns
 from reweigh.logs.target_table import from_table
@@ -24,7 +26,9 @@ from reweigh.target_kinds import prefixed
 Fields = Mapping[str, list[Field]]
 
 
-def policy_of(name: str, form: object, fields: Fields, state: Sequence[Observed]) -> Policy:
+def policy_of(name: str, form: object, loaded: Loaded, state: Sequence[Observed], order: Order) -> Policy:
+    """Return the policy of one target, in whichever form it was given."""
+    fields = loaded.fields
     (kind, rest), action, source = prefixed(form), fields["action"], f"target '{name}'"
     if form is None:
         return from_columns(fields)
@@ -36,8 +40,11 @@ def policy_of(name: str, form: object, fields: Fields, state: Sequence[Observed]
     if kind == "rule":
         from reweigh.logs.rules import rule_values
 
-        read = features.read_state(fields[str(form)], lone=False)
-        actions = fixed_actions(source, [rule_values(rest, read, len(action[0]))], action, np.arange(len(action[0])))
+        read, rows = (
+            features.read_state(fields[str(form)], lone=False, as_labels=loaded.as_labels),
+            np.arange(len(action[0])),
+        )
+        actions = fixed_actions(source, [rule_values(rest, fields[str(form)], read, rows)], action, rows)
         return Policy(source, actions, read=tuple(column for each in read for column in each.columns()))
     if kind in ("column", "probability"):
         if kind == "column":
@@ -47,7 +54,7 @@ def policy_of(name: str, form: object, fields: Fields, state: Sequence[Observed]
         return from_table(form, name, state, fields.get("state", ()), action)
     from reweigh.logs.target_model import from_model  # imports pandas
 
-    return from_model(load(rest) if kind else form, name, state, action)
+    return from_model(load(rest) if kind else form, name, state, action, order, loaded.sheet.spaces)
 
 
 def _refuse_ambiguous(name: str, column: Field, action: Sequence[Field]) -> None:
@@ -67,7 +74,7 @@ def _refuse_ambiguous(name: str, column: Field, action: Sequence[Field]) -> None
 def actions_and_targets(
     fields: Fields, policies: Mapping[str, Policy], continuous: bool | None
 ) -> tuple[tuple[Column, ...], list[Target]]:
-    parts = fields["action"]
+    parts = [_as_targets_name_it(part, policies) for part in fields["action"]]
     declared = {type(policy.distribution): policy.source for policy in policies.values()}
     if Normal in declared and Choices in declared:
         raise InputError(
@@ -89,6 +96,19 @@ def actions_and_targets(
         return action, continuous_targets(policies, action)
     label, targets = discrete_targets(policies, labels.combined(parts), parts[0])
     return (label,), targets
+
+
+def _as_targets_name_it(action: Field, policies: Mapping[str, Policy]) -> Field:
+    """An action with value labels goes by those, unless the targets name actions by their numbers alone."""
+    if not action.value_labels:
+        return action
+    policy = [each.distribution for each in policies.values() if each.distribution]
+    names = [
+        labels.combined(each.parts).labels if isinstance(each, Fixed) else getattr(each, "actions", None)
+        for each in policy
+    ]
+    by_number = policy and all(each is None or each.dtype.kind != "O" for each in names)
+    return replace(action, value_labels=None) if by_number else action.named()
 
 
 def _densities(fields: Fields, policies: Mapping[str, Policy]) -> bool:

@@ -21,6 +21,7 @@ from reweigh.estimators.base import Estimate, Estimator, Sample, Transitions
 from reweigh.estimators.baselines import mean_return
 from reweigh.inference.assessment import Assessment, with_interval, with_overlap
 from reweigh.inference.bootstrap import RESAMPLES, bootstrap
+from reweigh.inference.rare_labels import require_repeated_labels
 from reweigh.methods.plan import ACCEPTED, Plan
 from reweigh.methods.progress import Progress, quietly
 from reweigh.plugins import load
@@ -86,6 +87,8 @@ class Recipe:
                 elif key not in fits:
                     serves = stored is not None and _is_plain(own) and not self._memorises(own)
                     fits[key] = stored(own) if stored and serves else self.propensities(own)
+                if self.plan.may_decline and not (fits[key] and fits[key].is_logged):  # type: ignore[union-attr]
+                    require_repeated_labels(log)
                 own = self.among(own, fits[key], by_action=log.subgroups.among_acts)
                 yield target.name, self.outcome(self.sample(own, fits[key]), interval=interval)
             except NoEstimate as reason:

@@ -31,7 +31,7 @@ def _shard(settings: Row, plan: Plan, shard: int) -> tuple[Batches, range, float
     options, shards = settings["arguments"], settings["shards"]
     source, reading = (
         parquet_source(options["log"]),
-        {name: options[name] for name in ("column", "target", "among", "by")},
+        {name: options[name] for name in ("column", "target", "among", "by", "blank_reward")},
     )
     batches = Batches.of(source, settings["batch_rows"], **reading) if source and source.rows else None
     if batches is None:

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from reweigh.episodes.arrays import Bools, Ints
 from reweigh.errors import InputError
 from reweigh.tables.arrow import Arrow, take, to_numpy
+from reweigh.tables.numerals import UNKNOWN, is_numeral, matches, tidied
 from reweigh.tables.sheet import Origin, Sheet, squashed
 
 # The header is looked for in this many rows.
@@ -45,13 +47,29 @@ def grid_sheet(name: str, headers: list[str], table: Any, numbers: Ints) -> Shee
     empty = np.flatnonzero(~filled(table.column(0)))
     for column in table.columns[1:]:
         empty = empty[~filled(take(column, empty))] if empty.size else empty
+    top = np.setdiff1d(np.arange(min(len(table), TOP_ROWS)), empty)
+    units = top[: _rows_of_units(take(table, top))]
+    empty = np.append(units, empty)
     kept = np.delete(np.arange(len(table)), empty) if empty.size else None
     origin = Origin(name, lambda row: f"row {numbers[row if kept is None else kept[row]]}", typed=False)
+    origin.notes += [f"Row {numbers[row]} has words above columns of numbers, so it is left out." for row in units]
     return Sheet(
         origin,
         headers,
         lambda wanted: (table.select(wanted) if kept is None else take(table.select(wanted), kept)).columns,
     )
+
+
+def _rows_of_units(top: Any) -> int:
+    """Return how many rows under the header describe the columns: they hold no number, but words above numbers."""
+    if len(top) < 3:
+        return 0
+    cells = pc.utf8_trim_whitespace(pa.chunked_array([part for column in top.columns for part in column.chunks]))
+    number = is_numeral(tidied(cells), ".,").reshape(-1, len(top))
+    word = ~number & ~matches(cells, f"|{UNKNOWN}").reshape(-1, len(top))
+    count = int(number.any(axis=0).argmax())
+    numeric = number.any(axis=1) & ~word[:, count:].any(axis=1)
+    return count if 2 * count < len(top) and (word[numeric, :count].sum(axis=0) >= 2).all() else 0
 
 
 def filled(cells: Arrow) -> Bools:

@@ -78,7 +78,10 @@ def open_minari(dataset: Any, name: str) -> Sheet:
                 pieces[:0] = [np.full(len(earlier), np.nan) for earlier in parts["step"][:-1]]
     headers = list(parts)
 
-    column |= {f"available_{name[12:]}": [name] for name in headers if re.fullmatch(r"action_mask_\d+", name)}
+    # A mask's first entry is for the space's first action.
+    masks = (name for name in headers if re.fullmatch(r"action_mask_\d+", name))
+    first = int(dataset.action_space.start) if isinstance(dataset.action_space, spaces.Discrete) else 0
+    column |= {f"available_{first + int(name.removeprefix('action_mask_'))}": [name] for name in masks}
 
     def read(positions: list[int], *, seen: bool = False) -> list[Cells]:
         """Of T + 1 infos, the first T came with the observations, and the last T came with the actions."""
@@ -91,7 +94,8 @@ def open_minari(dataset: Any, name: str) -> Sheet:
         return f"episode {np.concatenate(parts['episode'])[row]}, step {np.concatenate(parts['step'])[row]}"
 
     measured = all(parts[header][0].dtype.kind == "f" and header not in discrete for header in column["action"])
-    return Sheet(Origin(name, locate), headers, read, column, measured or None, partial(read, seen=True))
+    own = {"state": dataset.observation_space, "action": dataset.action_space}
+    return Sheet(Origin(name, locate), headers, read, column, measured or None, partial(read, seen=True), spaces=own)
 
 
 def _episodes(dataset: Any, name: str) -> Iterator[Any]:

@@ -1,7 +1,7 @@
 """Cells as numbers and flags, however they were written."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from reweigh.episodes.arrays import Bools, Floats, Ints
-from reweigh.tables.arrow import Arrow, is_text, take, to_numpy
+from reweigh.tables.arrow import Arrow, is_text, take, to_arrow, to_numpy
 from reweigh.tables.sheet import BLANK, Field, Origin
 
 SAMPLE = 1000
@@ -21,6 +21,16 @@ _WITH_POINT = rf"[+-]?((\d+|[1-9]\d{{0,2}}(,\d{{3}})+)(\.\d*)?|\.\d+){_EXPONENT}
 _WITH_COMMA = rf"[+-]?((\d+|[1-9]\d{{0,2}}(\.\d{{3}})+)(,\d*)?|,\d+){_EXPONENT}"
 _WRITTEN_WITH = {".": _WITH_POINT, ",": _WITH_COMMA}
 _INVISIBLE = " \x00\u200b\ufeff"
+_CURRENCY = r"(?:[A-Z]{1,2}\$|\p{Sc}|[A-Z]{3} )"
+_AMOUNT = (
+    rf"^(?P<open>\(?)(?P<sign>[+-]?)(?P<before>{_CURRENCY}?) *(?P<again>\(?)(?P<number>[+-]?[\d.,](?:[\d.,'’ ]*\d)?)"
+    r" *(?P<after>(?:[\pL\p{Sc}°/][\pL\p{Sc}°/. ]*[23]?)?)\)?$"
+)
+# How programs and people write a value that is not known.
+UNKNOWN = (
+    r"nan|nat|#?n[/.]?a\.?|null|none|<na>|\\n|[-–—?.]+|\(?(unknown|missing|blank|refused)\)?|don['’]?t know"
+    r"|not (known|recorded|measured|available|applicable|reported|stated|done)"
+)
 _TRUE = "true|t|yes|y|wahr|vrai|verdadero|1([.,]0*)?"
 _FALSE = "false|f|no|n|falsch|faux|falso|0([.,]0*)?"
 
@@ -34,7 +44,7 @@ def floats(column: Field, *, allow_minus_infinity: bool = False) -> Floats:
         wrong = ~np.isfinite(values) & ~(allow_minus_infinity & (values == -np.inf))
         if (missing := np.isnan(values)).any():
             raise column.error(int(missing.argmax()), BLANK.replace("blank", "blank or NaN"))
-        column.refuse(wrong, "is not a finite number. Correct it, or remove the whole episode.")
+        column.refuse(wrong, "is not a finite number. Correct it.")
     return values
 
 
@@ -49,6 +59,7 @@ def integers(column: Field) -> Ints:
 
 def flags(column: Field) -> Bools:
     cure = "is neither true nor false. Write true and false, or 1 and 0."
+    column = _yes_or_no(column)
     if isinstance(column.cells, np.ndarray):
         if column.cells.dtype != bool:
             column.refuse((column.cells != 0) & (column.cells != 1), cure)
@@ -61,20 +72,54 @@ def flags(column: Field) -> Bools:
 
 def unchecked(column: Field) -> NDArray[Any]:
     """Integers or floats, which may be NaN or infinite."""
-    cells = column.cells
+    cells = (column := _yes_or_no(column)).cells
     if isinstance(cells, np.ndarray):
         return cells
     if is_text(cells) and (values := plainly_written(column)) is not None:
         return values
     codes, spellings = encode(column)
     # A click or a cure is often logged as true or false.
-    if matches(spellings, "true|false").all():
-        return matches(spellings, "true")[codes]
-    text = tidied(spellings)
-    infinite = matches(text, "[+-]?inf(inity)?")
-    cure = "is not a number. Write a plain number, or remove the row if it holds units or totals."
-    column.refuse(~(is_numeral(text, ".,") | infinite)[codes], cure)
-    return parse(column, codes, text)[codes]
+    if matches(spellings, "true|false|yes|no").all():
+        return matches(spellings, "true|yes")[codes]
+    text, mark = tidied(spellings), ""
+    fits = is_numeral(text, ".,") | matches(text, "[+-]?inf(inity)?")
+    if not fits.all() and (found := amounts(text, codes)).fits.sum() > fits.sum():
+        text, fits, mark = found
+    column.refuse(~fits[codes], "is not a number. Write a plain number, or remove the row if it holds units or totals.")
+    return parse(column, codes, text, mark)[codes]
+
+
+def _yes_or_no(column: Field) -> Field:
+    """Surveys code yes and no as 1 and 2, either way round, so the value labels say which is which."""
+    if column.value_labels and matches(encode(named := column.named())[1], "true|false|yes|no").all():
+        return named
+    return column
+
+
+class Amounts(NamedTuple):
+    """Spellings without their unit, those that are numbers in the usual unit, and the decimal mark that it implies."""
+
+    numerals: Arrow
+    fits: Bools
+    mark: str
+
+
+def amounts(text: Arrow, codes: Ints) -> Amounts:
+    """Read tidied spellings such as $1,200, (3.50) and 73.5 kg. Only a currency may be left off some of them."""
+    found = pc.extract_regex(pc.if_else(pc.match_substring_regex(text, _AMOUNT), text, "."), _AMOUNT)
+    opened, sign, before, again, number, after = found.flatten()
+    brackets = to_numpy(pc.add(pc.binary_length(opened), pc.binary_length(again)))
+    negative = (brackets > 0) | matches(sign, "-")
+    bare = tidied(number)
+    fits = is_numeral(bare, ".,") & (brackets == to_numpy(pc.ends_with(text, ")")))
+    fits &= ~(negative & matches(bare, "[+-].*"))
+    units, unit = np.unique(np.char.add(before.to_pylist(), after.to_pylist()), return_inverse=True)
+    rows = np.bincount(unit[codes], fits[codes], len(units))
+    optional = matches(to_arrow(units), rf"{_CURRENCY}|") & (rows > 0)
+    usual = int((rows * (units != "")).argmax() if optional[rows.argmax()] and optional.sum() > 1 else rows.argmax())
+    fits &= (unit == usual) | (optional[usual] & (units == ""))[unit]
+    signed = pc.if_else(to_arrow(negative), pc.utf8_replace_slice(bare, 0, 0, "-"), bare)
+    return Amounts(signed, fits, "." if units[usual] in ("$", "£") else "")
 
 
 def plainly_written(column: Field) -> NDArray[Any] | None:
@@ -106,6 +151,9 @@ def encode(column: Field) -> tuple[Ints, Arrow]:
         if not used.all():
             codes, spellings = (np.cumsum(used) - 1)[codes], take(spellings, np.flatnonzero(used))
     spellings = pc.utf8_trim_whitespace(pc.utf8_trim(spellings.cast(pa.large_string()), _INVISIBLE))
+    if pa.types.is_timestamp(cells.type):
+        # A date must be the same label whether or not its source added midnight to it.
+        spellings = pc.replace_substring_regex(spellings, r" 00:00:00(\.0*)?$", "")
     if (blank := ~matches(spellings, "(?s).+")).any():
         column.refuse_blank(blank[codes])
     return codes, spellings
@@ -123,17 +171,17 @@ def is_numeral(text: Arrow, marks: str) -> Bools:
     return matches(text, "|".join(_WRITTEN_WITH[mark] for mark in marks))
 
 
-def parse(column: Field, codes: Ints, text: Arrow) -> Floats:
-    """The values of a column's distinct numerals, all read with one decimal mark."""
+def parse(column: Field, codes: Ints, text: Arrow, implied: str = "") -> Floats:
+    """The values of a column's distinct numerals, all read with one decimal mark. A currency may have `implied` it."""
     point, comma = is_numeral(text, "."), is_numeral(text, ",")
     says_point, says_comma = point & ~comma, comma & ~point
     if says_point.any() and says_comma.any():
         rarer = min(says_point[codes], says_comma[codes], key=np.count_nonzero)
         column.refuse(rarer, "has another decimal mark than the rest of the column. Use one throughout.")
-    uses_comma = says_comma.any() or (not says_point.any() and decimal_marks(column.origin) == {","})
+    uses_comma = says_comma.any() or not (says_point.any() or implied or decimal_marks(column.origin) != {","})
     mark, thousands = (",", ".") if uses_comma else (".", ",")
     grouped = to_numpy(pc.match_substring(text, thousands))
-    if grouped.any() and not (grouped & (point != comma)).any():
+    if grouped.any() and mark != implied and not (grouped & (point != comma)).any():
         column.refuse(
             grouped[codes],
             f"is ambiguous: the '{thousands}' may mark thousands or decimals. "

@@ -13,12 +13,12 @@ from numpy.typing import NDArray
 
 from reweigh.episodes.arrays import Bools, Ints
 from reweigh.errors import InputError
-from reweigh.tables import limits
-from reweigh.tables.arrow import Arrow, is_text, take, to_numpy, without_views
+from reweigh.tables import limits, temporal
+from reweigh.tables.arrow import Arrow, is_text, take, to_arrow, to_numpy, without_views
 
-# NumPy for numbers and booleans; Arrow for text and categories.
+# NumPy for numbers and booleans; Arrow for text, categories, dates and times of day.
 Cells: TypeAlias = NDArray[Any] | Arrow
-BLANK = "the cell is blank. Fill it in, or remove the whole episode."
+BLANK = "the cell is blank. Restore its value from where the log was recorded."
 
 
 @dataclass
@@ -32,6 +32,8 @@ class Origin:
     # The first cells of each column in use, which show how the source writes decimals.
     samples: list[Cells] = field(default_factory=list)
     decimal_marks: set[str] | None = None
+    # Sentences on how the source was read, for the opening lines of the output.
+    notes: list[str] = field(default_factory=list)
 
     def error(self, problem: str) -> InputError:
         return InputError(f"{self.name}: {problem}")
@@ -41,7 +43,9 @@ class Origin:
 class Field:
     """One column under its user's name. If it holds only some of the source's rows, `rows` says which.
 
-    Where blank cells were taken out, `blank` marks them among all the rows.
+    Where blank cells were taken out, `blank` marks them among all the rows. `given` is the whole column as the source
+    has it, under its `header`. It differs from `cells` in its type, and where this is one part of a list or a record.
+    `value_labels` are the names that a statistics package keeps for some of the numbers.
     """
 
     name: str
@@ -50,6 +54,9 @@ class Field:
     rows: Ints | None = None
     nested: bool = False
     blank: Bools | None = None
+    header: str = ""
+    given: Cells = None
+    value_labels: Mapping[float, str] | None = None
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -64,6 +71,15 @@ class Field:
         among_all = np.zeros(len(self), bool) if self.blank is None else self.blank.copy()
         among_all[~among_all] = blank
         return replace(self.take(np.flatnonzero(~blank)), blank=among_all)
+
+    def named(self) -> "Field":
+        """Return the column as categories, with each number's value label in its place, if it has any labels."""
+        if not self.value_labels:
+            return self
+        distinct, codes = np.unique(self.cells, return_inverse=True)
+        names = [self.value_labels.get(each, str(each).removesuffix(".0")) for each in distinct.tolist()]
+        cells = pa.DictionaryArray.from_arrays(to_arrow(codes), to_arrow(names))
+        return replace(self, cells=cells, value_labels=None)
 
     def show(self, row: int) -> str:
         cell = self.cells[row]
@@ -90,6 +106,7 @@ class Sheet:
 
     A source that knows its own structure may give a `column` mapping, and say if actions are `continuous`.
     `read_seen` serves for columns that describe what was seen before acting, where the source aligns those otherwise.
+    `value_labels` are by position, and `spaces` has Gymnasium's space for the "state" and for the "action".
     """
 
     origin: Origin
@@ -98,6 +115,8 @@ class Sheet:
     column: Mapping[str, Sequence[str]] = field(default_factory=dict)
     continuous: bool | None = None
     read_seen: Callable[[list[int]], list[Cells]] | None = None
+    value_labels: Mapping[int, Mapping[float, str]] = field(default_factory=dict)
+    spaces: Mapping[str, Any] = field(default_factory=dict)
 
     def knowing(self, position: int, cells: Cells) -> "Sheet":
         """Return the sheet with one column that has been read already."""
@@ -122,10 +141,11 @@ class Sheet:
         if not len(columns[0]):
             raise self.origin.error("it is empty: there are no rows below the header. Export it again.")
         limits.ROWS.check(len(columns[0]), self.origin.name)
-        fields = {
-            position: list(_plain(Field(self.headers[position], cells, self.origin), position in may_be_blank))
-            for position, cells in zip(wanted, columns, strict=True)
-        }
+        fields = {}
+        for at, cells in zip(wanted, columns, strict=True):
+            name, labels = self.headers[at], self.value_labels.get(at)
+            whole = Field(name, cells, self.origin, header=name, given=cells, value_labels=labels)
+            fields[at] = list(_plain(whole, at in may_be_blank))
         self.origin.samples += [part.cells[:1000] for parts in fields.values() for part in parts]
         return fields
 
@@ -136,7 +156,7 @@ def quoted(value: object) -> str:
 
 
 def _plain(column: Field, may_be_blank: bool) -> Iterator[Field]:
-    """The column as numbers, booleans, text or categories."""
+    """The column as numbers, booleans, text, categories, dates or times of day. A duration becomes its seconds."""
     cells = column.cells
     if isinstance(cells, np.ndarray):
         yield column
@@ -152,17 +172,22 @@ def _plain(column: Field, may_be_blank: bool) -> Iterator[Field]:
     if isinstance(kind, pa.BaseExtensionType):
         yield from _plain(replace(column, cells=cells.cast(kind.storage_type)), may_be_blank)
     elif pa.types.is_nested(kind):
-        for suffix, part in _parts(column):
+        for suffix, part in parts_of(column):
             yield from _plain(replace(column, name=f"{column.name}_{suffix}", cells=part, nested=True), may_be_blank)
     elif pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind):
         yield replace(column, cells=to_numpy(cells))
-    elif is_text(cells) or pa.types.is_dictionary(kind):
+    elif pa.types.is_decimal(kind):
+        yield replace(column, cells=_decimals(cells))
+    elif temporal.is_duration(kind):
+        yield replace(column, cells=temporal.to_quantity(cells))
+    elif is_text(cells) or pa.types.is_dictionary(kind) or pa.types.is_temporal(kind):
         yield column
     else:
         yield replace(column, cells=_as_text(column))
 
 
-def _parts(column: Field) -> Iterator[tuple[object, Arrow]]:
+def parts_of(column: Field) -> Iterator[tuple[object, Arrow]]:
+    """Yield each field of a column of records with its name, or each item of a column of lists with its position."""
     cells = column.cells
     assert not isinstance(cells, np.ndarray)
     if pa.types.is_struct(cells.type):
@@ -182,15 +207,23 @@ def _parts(column: Field) -> Iterator[tuple[object, Arrow]]:
         yield position, take(items, np.arange(position, len(items), width))
 
 
+def _decimals(cells: Arrow) -> Cells:
+    """Whole numbers beyond 64 bits are identifiers, which only their digits keep apart."""
+    try:
+        return to_numpy(cells.cast(pa.int64()))
+    except pa.ArrowInvalid:
+        # Arrow's direct cast to a float can be off in the last bit, and then 0.1 would not be the 0.1 of a target.
+        digits = cells.cast(pa.large_string())
+        return to_numpy(digits.cast(pa.float64())) if cells.type.scale > 0 else digits
+
+
 def _as_text(column: Field) -> Arrow:
     cells: Arrow = column.cells
     try:
-        text = cells.cast(pa.large_string())
+        return cells.cast(pa.large_string())
     except pa.ArrowException:
         # Raw bytes, such as UUIDs.
         return pa.array([cell.hex() if isinstance(cell, bytes) else str(cell) for cell in cells.to_pylist()])
-    # A date must be the same label whether or not its source added midnight to it.
-    return pc.replace_substring_regex(text, r" 00:00:00(\.0*)?$", "") if pa.types.is_temporal(cells.type) else text
 
 
 def plain_field(name: str, cells: Cells, origin: Origin) -> list[Field]:

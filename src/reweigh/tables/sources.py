@@ -4,7 +4,6 @@ import os
 import re
 import sys
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -67,12 +66,10 @@ def _open_path(path: Path, name: str, expected: Sequence[str]) -> Sheet:
 
         return open_hdf5(path, name)
     if suffix in _STATISTICAL:
-        from reweigh.tables.statistical_files import read_statistical
+        from reweigh.tables.statistical_files import open_statistical
 
         limits.TEXT_BYTES.check(path.stat().st_size, name)
-        return replace(
-            _open_frame(read_statistical(path, name), name), origin=Origin(name, lambda row: f"row {row + 1}")
-        )
+        return open_statistical(path, name)
     if re.fullmatch(_UNREAD, suffix):
         raise InputError(f"{name}: {suffix} files can't be read. Save it as CSV, JSON Lines, xlsx or parquet.")
     (limits.WORKBOOK_BYTES if suffix in _WORKBOOKS else limits.TEXT_BYTES).check(path.stat().st_size, name)

@@ -1,18 +1,17 @@
 # How a run of our own begins and ends. A workflow that imports ours keeps its own locks, limits and last words.
 from collections import Counter
 
-import psutil
-
+from reweigh.methods.memory import memory_limit
 from reweigh.study.folder import keep_earlier_release, release_dead_locks
 
-# The share of this machine's memory that local jobs may ask for together.
+# The share of the memory of this machine, container or job that local jobs may ask for together.
 LOCAL_MEMORY = 0.7
 
 if workflow.is_main_process and not IMPORTED:
     release_dead_locks()
     # Only a cluster's executor has a number of nodes.
     if workflow.nodes is None and "mem_mb" not in workflow.global_resources:
-        workflow.register_resource("mem_mb", int(LOCAL_MEMORY * psutil.virtual_memory().total / 1e6))
+        workflow.register_resource("mem_mb", int(LOCAL_MEMORY * memory_limit() / 1e6))
 
 
 onstart:

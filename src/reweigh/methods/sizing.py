@@ -5,6 +5,7 @@ from typing import Any
 
 from reweigh.errors import NoEstimate
 from reweigh.logs.batches import Batches
+from reweigh.methods.memory import memory_limit
 from reweigh.methods.plan import Plan
 from reweigh.methods.progress import Progress
 from reweigh.tables.parquet_files import parquet_source
@@ -30,10 +31,8 @@ def batches_of(
     # Rows without episodes are one run if there is a horizon, and a run cannot be dealt out.
     if batches is None or (batches.dealing.key is None and horizon not in (None, 1)):
         return None
-    from psutil import virtual_memory
-
     bytes_a_row = max(_BYTES_A_CELL * source.width(batches.columns), _AUTO_BYTES_A_ROW * plan.automatic)
-    most = rows or max(virtual_memory().total // 2 // bytes_a_row, batches.dealing.rows)
+    most = rows or max(memory_limit() // 2 // bytes_a_row, batches.dealing.rows)
     if source.rows <= (rows or min(most, _AUTO_ROWS if plan.automatic else _SUM_ROWS if plan.sums_exactly else most)):
         return None
     batches = suited(batches, plan, most, track)

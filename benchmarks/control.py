@@ -27,7 +27,7 @@ def trial(domain, seed, estimator, as_columns):
         found |= {each.target: (each.value, each.lower, each.upper) for each in result.targets}
     except reweigh.NoEstimate:
         pass
-    return np.array(list(found.values())), time.process_time() - start
+    return np.array(list(found.values()), float), time.process_time() - start
 
 
 def main():
@@ -46,9 +46,10 @@ def main():
         value, lower, upper = np.moveaxis(found, 2, 0)
         errors = np.nanmean(np.abs(value - truth), axis=1) / np.ptp(truth)
         ranks = [spearmanr(row, truth, nan_policy="omit").statistic for row in value]
+        covered = "no interval" if np.isnan(lower).all() else f"{np.mean((lower <= truth) & (truth <= upper)):.0%}"
         print(
             f"| `{name}` | {np.nanmean(errors):.3f} ± {sem(errors, nan_policy='omit'):.3f} | {np.nanmean(ranks):.2f} "
-            f"| {np.mean((lower <= truth) & (truth <= upper)):.0%} | {np.isnan(value).mean():.0%} "
+            f"| {covered} | {np.isnan(value).mean():.0%} "
             f"| {np.nanmedian(upper - lower) / np.ptp(truth):.2f} | {np.mean(seconds):.1f} |",
             flush=True,
         )

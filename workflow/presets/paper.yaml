@@ -54,7 +54,7 @@ domains:
     episodes: [150]
     estimators:
       - {estimator: auto, hide_logged: true}
-      - {estimator: [fqe, dice], interval: true}
+      - {estimator: [fqe, dice]}
       - mean_return
   pendulum: *control
 

@@ -59,7 +59,29 @@ def _steps(horizon: float, gamma: float) -> int:
 def steps_valued(log: Log, gamma: float) -> int:
     """Return the number of steps that a model must run: the horizon's, or as many as the discount leaves any weight."""
     steps = _steps(log.horizon or log.layout.longest, gamma)
+    if steps > log.layout.longest and ends_by_the_clock(log):
+        steps = log.layout.longest
     return steps if gamma == 1 else min(steps, 3 * _steps(math.inf, gamma))
+
+
+def lengths_pile_up(log: Log) -> bool:
+    """Return whether many episodes have the greatest length, as at a limit. Without one, lengths thin out."""
+    lengths, longest = log.layout.lengths, log.layout.longest
+    at_limit = int(np.count_nonzero(lengths == longest))
+    return bool(log.layout.rectangular or at_limit >= max(4, int(np.count_nonzero(lengths == longest - 1))))
+
+
+def ends_by_the_clock(log: Log) -> bool:
+    """Return whether the log says that episodes are over at a fixed step, so that no horizon reaches beyond it."""
+    return log.truncated is not None and not _cut_at_the_longest(log) and lengths_pile_up(log)
+
+
+def shows_logger_value(log: Log, gamma: float) -> bool:
+    """Return whether the logged returns are those of the whole horizon, as they must be to compare a target with."""
+    longest = log.layout.longest
+    if steps_valued(log, gamma) <= longest or gamma**longest <= NEGLIGIBLE:
+        return True
+    return not (_cut_at_the_longest(log) or lengths_pile_up(log))
 
 
 def outruns(log: Log, gamma: float) -> bool:

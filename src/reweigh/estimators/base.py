@@ -125,7 +125,7 @@ class Estimate:
     - `overlap` measures any weights over the steps that matter to this estimate.
     - `missing` is the share of the target's episodes that the log cannot show, where the estimator measures it itself.
       `guess` bounds the error of what a model made up for them, and `unseen_variance` is a model's further variance.
-    - `interval` is the estimator's own, which is used as it is.
+    - `interval` is the estimator's own, which is used as it is. `why_no_interval` says why there can be none.
     - `bounds` are those that no value can pass.
     - `running` is the discounted share of the target's episodes that reach the last logged step, with no time limit.
     - `corrections` are those of `double_rl`, each with the share that was applied.
@@ -144,6 +144,7 @@ class Estimate:
     guess: Guess | None = None
     unseen: Unseen | None = None
     interval: tuple[float, float] | None = None
+    why_no_interval: str = ""
     bounds: tuple[float, float] = (-np.inf, np.inf)
     running: float = 0.0
     corrections: tuple[tuple[float, Floats], ...] = ()

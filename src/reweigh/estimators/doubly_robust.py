@@ -8,8 +8,13 @@ import numpy as np
 from reweigh.estimators.base import Estimate, Sample
 from reweigh.estimators.baselines import mean_of
 from reweigh.estimators.per_decision import average_of_steps
-from reweigh.values.base import ModelValue
+from reweigh.values.base import ModelValue, RoughValue
 from reweigh.values.time_limit import possible_returns
+
+_BLURRED = (
+    "There is no interval, and so no comparison, because features blur the states by an amount that the log cannot "
+    "measure: for one, use the estimator auto or model."
+)
 
 
 def direct(sample: Sample) -> Estimate:
@@ -24,7 +29,9 @@ def direct(sample: Sample) -> Estimate:
     )
 
 
-def of_model(own: ModelValue) -> Estimate:
+def of_model(own: ModelValue | RoughValue) -> Estimate:
+    if isinstance(own, RoughValue):
+        return Estimate(own.value, missing=own.missing, rests_on_model=True, why_no_interval=_BLURRED)
     return Estimate(
         own.value,
         lambda: own.influence,

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from reweigh.episodes.arrays import Floats
+from reweigh.episodes.horizon import shows_logger_value
 from reweigh.errors import NoEstimate
 from reweigh.estimators.base import Estimate, Sample, Unseen
 from reweigh.estimators.baselines import mean_return
@@ -22,7 +23,10 @@ _LARGEST = 1e150
 
 
 class Assessment(NamedTuple):
-    """`logger` is the mean logged return, paired with the estimate. Both are None where no interval was asked for."""
+    """`logger` is the mean logged return, paired with the estimate. Both are None where no interval was asked for.
+
+    `uncertain` is also None if the estimate has no interval, and `logger` if the horizon lies beyond the logged steps.
+    """
 
     estimate: Estimate
     rests_on_model: bool
@@ -51,9 +55,16 @@ def with_overlap(sample: Sample, estimate: Estimate, *, may_decline: bool) -> As
 
 def with_interval(sample: Sample, assessment: Assessment, resampled: Callable[[], Floats]) -> Assessment:
     """`resampled` gives the bootstrap's rows for the estimate and the mean return, where influence cannot be had."""
+    found = _with_both(sample, assessment, resampled)
+    return found if shows_logger_value(sample.log, sample.gamma) else found._replace(logger=None)
+
+
+def _with_both(sample: Sample, assessment: Assessment, resampled: Callable[[], Floats]) -> Assessment:
     estimate, logger, source = assessment.estimate, mean_return(sample), sample.propensities
     assert logger.influence is not None
     units = sample.log.units
+    if estimate.why_no_interval:
+        return assessment._replace(logger=Uncertain(logger.value, units.total(logger.influence())))
     if estimate.interval is not None:
         below, above = estimate.value - estimate.interval[0], estimate.interval[1] - estimate.value
         own = Uncertain(estimate.value, np.zeros(units.size), below=below, above=above, bounds=estimate.interval)

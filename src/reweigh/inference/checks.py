@@ -20,7 +20,7 @@ _BALANCE_CELLS = 2e7
 class Checks:
     """Each is a mapping from a name to a list, and is empty where it would say nothing.
 
-    `estimators` has each one's value and bounds.
+    `estimators` has each one's value, and its bounds if it has an interval.
     """
 
     spread: Columns = field(default_factory=dict)

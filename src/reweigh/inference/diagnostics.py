@@ -111,7 +111,7 @@ def _check_episodes(log: Log, checks: LoggerChecks) -> None:
 
 
 def check_target(sample: Sample, assessment: Assessment) -> list[str]:
-    warnings = []
+    warnings = list(filter(None, [assessment.estimate.why_no_interval]))
     found, overlap = assessment.support, assessment.estimate.overlap and assessment.estimate.overlap(sample.weights)
     # Exact probabilities make up for the actions that a state merely happens not to show.
     exact = sample.propensities is not None and sample.propensities.is_logged and not assessment.rests_on_model
@@ -127,7 +127,8 @@ def check_target(sample: Sample, assessment: Assessment) -> list[str]:
             cause = "In some states the target does what the logger never does."
         allowance = f" The interval allows for {assessment.missing:.1%} of its episodes going otherwise."
         cure = "Log those cases, or move the target toward the logger."
-        warnings.append(f"{cause}{allowance * (assessment.missing >= _NOTABLE_SHARE / 10)} {cure}")
+        allowed = assessment.uncertain is not None and assessment.missing >= _NOTABLE_SHARE / 10
+        warnings.append(f"{cause}{allowance * allowed} {cure}")
     if (
         sample.log.horizon != sample.log.layout.longest
         and assessment.estimate.running >= _NOTABLE_SHARE + 2 / sample.log.episodes

@@ -20,6 +20,14 @@ from reweigh.results import Interval, TargetResult
 
 # A group needs this many episodes for an interval.
 _FEWEST_IN_GROUP = 5
+NOT_COMPARED = (
+    "The horizon lies beyond the logged steps, so the logger's own value over it is not known, and no target is "
+    "compared with the logger. Shorten the horizon, or give the logger as a target and name it as the reference."
+)
+
+
+# A target's value, and the logger's on the same episodes if they show it.
+Paired = tuple[Uncertain, Uncertain | None]
 
 
 class Answered(NamedTuple):
@@ -29,25 +37,34 @@ class Answered(NamedTuple):
     assessment: Assessment
     log: Log | None
     propensities: Propensities | None
-    groups: dict[str, tuple[Uncertain, Uncertain]]
+    groups: dict[str, Paired]
 
 
-def interval_of(uncertain: Uncertain, confidence: float) -> Interval | None:
+def interval_of(uncertain: Uncertain | None, confidence: float) -> Interval | None:
     """Return the value with its interval, or None for a single episode, which has no variance to measure."""
-    return Interval(uncertain.value, *uncertain.interval(confidence)) if len(uncertain.influence) > 1 else None
+    if uncertain is None or len(uncertain.influence) < 2:
+        return None
+    return Interval(uncertain.value, *uncertain.interval(confidence))
 
 
-def extrapolated(confidence: float, **quantities: Uncertain) -> dict[str, Interval]:
-    """Return the intervals that would hold if the guess were right, for those quantities that rest on one."""
-    guessed = {
-        name: replace(each, below=0.0, above=0.0) for name, each in quantities.items() if each.below or each.above
-    }
+def gain_of(assessment: Assessment) -> Uncertain | None:
+    """Return the target's value less the logger's, or None if either has no interval."""
+    return assessment.uncertain and assessment.logger and assessment.uncertain.minus(assessment.logger)
+
+
+def extrapolated(confidence: float, *of: Assessment, **quantities: Uncertain | None) -> dict[str, Interval]:
+    """Return the intervals that would hold if the guess were right, for those quantities that rest on one.
+
+    There are none if they are `of` a model, whose own bias would be left out with the guess, or of a given interval.
+    """
+    if any(each.rests_on_model or each.estimate.interval for each in of):
+        return {}
+    guessed = {name: replace(x, below=0.0, above=0.0) for name, x in quantities.items() if x and (x.below or x.above)}
     return {name: found for name, each in guessed.items() if (found := interval_of(each, confidence))}
 
 
 def with_own_answers(result: TargetResult, sample: Sample, assessment: Assessment, asked: Questions) -> TargetResult:
     """Add the return's distribution, and the episodes that a gain would need."""
-    assert assessment.uncertain is not None and assessment.logger is not None
     if asked.of_distribution:
         from reweigh.inference.distribution import distribution_of
 
@@ -59,8 +76,8 @@ def with_own_answers(result: TargetResult, sample: Sample, assessment: Assessmen
             tail = found.tail_mean(asked.cvar, asked.sign) if asked.cvar else None
             quantiles = {level: found.quantile(level) for level in asked.quantiles}
             result = replace(result, quantiles=quantiles, cvar=tail, distribution=found.band())
-    if asked.detect:
-        gain, size = assessment.uncertain.minus(assessment.logger), asked.detect * abs(assessment.logger.value)
+    if asked.detect and assessment.logger and (gain := gain_of(assessment)):
+        size = asked.detect * abs(assessment.logger.value)
         needed = episodes_needed(gain.times(asked.sign), size, sample.log.episodes, asked.confidence)
         result = replace(result, episodes_needed=needed)
         if needed is None:
@@ -68,7 +85,7 @@ def with_own_answers(result: TargetResult, sample: Sample, assessment: Assessmen
     return result
 
 
-def by_group(recipe: Recipe, sample: Sample, warnings: list[str]) -> Iterator[tuple[str, tuple[Uncertain, Uncertain]]]:
+def by_group(recipe: Recipe, sample: Sample, warnings: list[str]) -> Iterator[tuple[str, Paired]]:
     """Yield each group's value and the logger's there. All groups share models of the whole log."""
     log, groups, about = sample.log, sample.log.groups, sample.log.subgroups
     if groups is None:
@@ -90,10 +107,11 @@ def by_group(recipe: Recipe, sample: Sample, warnings: list[str]) -> Iterator[tu
                 log.having(members=members, chances=chances), sample.propensities, by_action=about.by_acts
             )
             found = recipe.outcome(recipe.restricted(sample, own), interval=True).assessment
+            if found.uncertain is None:
+                raise NoEstimate(found.estimate.why_no_interval)
         except NoEstimate as reason:
             warnings.append(f"The group {name} has no estimate. {reason}")
         else:
-            assert found.uncertain is not None and found.logger is not None
             yield name, (found.uncertain, found.logger)
 
 
@@ -102,15 +120,22 @@ def compared(ranked: list[Answered], asked: Questions) -> list[TargetResult]:
     uncertain = [each.assessment.uncertain for each in ranked if each.assessment.uncertain]
     if not uncertain or len(uncertain[0].influence) < 2:
         return [each.result for each in ranked]
-    reference = next((each for each in ranked if each.result.target == asked.reference), None)
-    plausible, results = could_be_best([each.times(asked.sign) for each in uncertain], asked.confidence), []
-    for answered, own, could in zip(ranked, uncertain, plausible, strict=True):
-        result = replace(answered.result, could_be_best=could)
-        if own is not uncertain[0]:
-            apart = own.minus(uncertain[0])
-            assumed = result.extrapolated | extrapolated(asked.confidence, versus_best=apart)
+    best, reference = (
+        ranked[0].assessment,
+        next((each for each in ranked if each.result.target == asked.reference), None),
+    )
+    results = [each.result for each in ranked]
+    # A target without an interval could beat any other.
+    if len(uncertain) == len(ranked):
+        plausible = could_be_best([each.times(asked.sign) for each in uncertain], asked.confidence)
+        results = [replace(result, could_be_best=could) for result, could in zip(results, plausible, strict=True)]
+    for place, answered in enumerate(ranked):
+        result, own = results[place], answered.assessment
+        if place and own.uncertain and best.uncertain:
+            apart = own.uncertain.minus(best.uncertain)
+            assumed = result.extrapolated | extrapolated(asked.confidence, own, best, versus_best=apart)
             result = replace(result, versus_best=interval_of(apart, asked.confidence), extrapolated=assumed)
-        results.append(_against(result, answered, reference, asked))
+        results[place] = _against(result, answered, reference, asked) if own.uncertain else result
     return results
 
 
@@ -123,11 +148,12 @@ def _against(result: TargetResult, own: Answered, reference: Answered | None, as
     if reference is None and asked.reference not in (None, LOGGER):
         return replace(result, groups=groups)
     value, other = own.assessment.uncertain, reference.assessment.uncertain if reference else own.assessment.logger
-    assert value is not None and other is not None
+    if value is None or other is None:
+        return replace(result, groups=groups)
     bases = (
         {name: both[0] for name, both in reference.groups.items()}
         if reference
-        else {name: both[1] for name, both in own.groups.items()}
+        else {name: both[1] for name, both in own.groups.items() if both[1]}
     )
     gains = {name: own.groups[name][0].minus(base) for name, base in bases.items() if name in own.groups}
     apart = value.minus(other)
@@ -138,11 +164,12 @@ def _against(result: TargetResult, own: Answered, reference: Answered | None, as
     )
     if asked.reference is not None:
         ratio = ratio_interval(value, other, asked.confidence)
+        sides = own.assessment, (reference or own).assessment
         result = replace(
             result,
             versus_reference=interval_of(apart, asked.confidence),
             ratio_to_reference=ratio and Interval(*ratio),
-            extrapolated=result.extrapolated | extrapolated(asked.confidence, versus_reference=apart),
+            extrapolated=result.extrapolated | extrapolated(asked.confidence, *sides, versus_reference=apart),
         )
     exposure = _exposure(own.assessment.estimate, reference and reference.assessment.estimate)
     return (

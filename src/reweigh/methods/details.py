@@ -98,6 +98,5 @@ class Details:
             recipe = Recipe(Method(name, behavior and "logged").completed()[0].plan(self.gamma))
             with suppress(NoEstimate, InputError):
                 sample = recipe.sample(log, Propensities("logged", 0, behavior) if behavior else None)
-                uncertain = recipe.outcome(sample, interval=True).assessment.uncertain
-                assert uncertain is not None
-                yield name, [uncertain.value, *uncertain.interval(confidence)]
+                found = recipe.outcome(sample, interval=True).assessment
+                yield name, [found.estimate.value, *(found.uncertain.interval(confidence) if found.uncertain else ())]

@@ -4,17 +4,25 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from reweigh.behavior.propensities import Propensities
 from reweigh.episodes.arrays import ratio
+from reweigh.episodes.horizon import ends_by_the_clock
 from reweigh.episodes.log import Log
 from reweigh.errors import InputError, NoEstimate, suggestion
 from reweigh.estimators.base import Estimate, Sample
 from reweigh.inference.assessment import Assessment
 from reweigh.inference.diagnostics import LoggerChecks, check_logger, check_target
 from reweigh.logs.target_forms import default_name
-from reweigh.methods.answers import Answered, by_group, compared, extrapolated, interval_of, with_own_answers
+from reweigh.methods.answers import (
+    NOT_COMPARED,
+    Answered,
+    by_group,
+    compared,
+    extrapolated,
+    gain_of,
+    interval_of,
+    with_own_answers,
+)
 from reweigh.methods.details import Details
 from reweigh.methods.recipe import Recipe
 from reweigh.questions import LOGGER, Questions
@@ -55,9 +63,12 @@ def answer_targets(
         result, groups = _described(sample, estimator, assessment.estimate), {}
         if interval:
             result = with_own_answers(_with_interval(result, sample, assessment, asked), sample, assessment, asked)
-            groups = dict(by_group(recipe, sample, result.warnings))
+            if assessment.uncertain:
+                groups = dict(by_group(recipe, sample, result.warnings))
+            elif log.groups is not None or asked.detect:
+                result.warnings.append("Without an interval, by and detect have no answer.")
         # The estimate and the sample hold on to arrays as long as the log.
-        estimate = Estimate(result.value, exposure=assessment.estimate.exposure)
+        estimate = Estimate(result.value, exposure=assessment.estimate.exposure, interval=assessment.estimate.interval)
         found.append(Answered(result, assessment._replace(estimate=estimate), sample.log, sample.propensities, groups))
     if not found:
         raise no_estimate(declined)
@@ -79,8 +90,9 @@ def ranked_result(log: Log, found: list[Answered], declined: dict[str, str], gam
     asked = replace(asked, reference=_reference(asked.reference, log))
     ranked, (_, best, seen, propensities, _) = compared(found, asked), found[0]
     assert seen is not None
-    checks = check_logger(seen, propensities) if best.uncertain else LoggerChecks()
-    named = target_warnings(ranked, declined, len(log.targets) > 1)
+    checked = ranked[0].missing_share is not None
+    checks = check_logger(seen, propensities) if checked else LoggerChecks()
+    named = [NOT_COMPARED] * (checked and best.logger is None) + target_warnings(ranked, declined, len(log.targets) > 1)
     return Result(
         **vars(ranked[0]) | vars(replace(checks, warnings=checks.warnings + named)),
         behavior=propensities.name if propensities else None,
@@ -93,9 +105,7 @@ def ranked_result(log: Log, found: list[Answered], declined: dict[str, str], gam
         censored=int(log.censored.sum()),
         reading=log.reading,
         logger=interval_of(replace(best.logger, unseen=None), asked.confidence) if best.logger else None,
-        assumptions=_assumptions(
-            propensities, any(each.assessment.rests_on_model for each in found), log.censored.any()
-        ),
+        assumptions=_assumptions(log, propensities, any(each.assessment.rests_on_model for each in found)),
         targets=ranked,
         declined=declined,
         confidence=asked.confidence,
@@ -148,8 +158,7 @@ def _weight_checks(sample: Sample, assessment: Assessment) -> dict[str, Any]:
 
 
 def _with_interval(result: TargetResult, sample: Sample, assessment: Assessment, asked: Questions) -> TargetResult:
-    assert assessment.uncertain is not None and assessment.logger is not None
-    gain = assessment.uncertain.minus(assessment.logger)
+    gain = gain_of(assessment)
     _, lower, upper = interval_of(assessment.uncertain, asked.confidence) or (None, None, None)
     return replace(
         result,
@@ -157,15 +166,13 @@ def _with_interval(result: TargetResult, sample: Sample, assessment: Assessment,
         upper=upper,
         missing_share=assessment.missing,
         versus_logger=interval_of(gain, asked.confidence),
-        extrapolated={}
-        if assessment.estimate.interval
-        else extrapolated(asked.confidence, value=assessment.uncertain, versus_logger=gain),
+        extrapolated=extrapolated(asked.confidence, assessment, value=assessment.uncertain, versus_logger=gain),
         warnings=check_target(sample, assessment),
         **_weight_checks(sample, assessment),
     )
 
 
-def _assumptions(propensities: Propensities | None, rests_on_model: bool, censored: bool | np.bool_) -> list[str]:
+def _assumptions(log: Log, propensities: Propensities | None, rests_on_model: bool) -> list[str]:
     assumptions = [
         "Episodes, or their clusters, are independent, and the target would meet the same world as the logger did."
     ]
@@ -174,7 +181,9 @@ def _assumptions(propensities: Propensities | None, rests_on_model: bool, censor
             "The logger acted only on what the log shows. If it saw something else that also affects rewards, "
             "the estimate is biased, and no check on this log can reveal that."
         )
-    if censored:
+    if (log.horizon or 0) > log.layout.longest and ends_by_the_clock(log):
+        assumptions.append(f"Every episode is over after {log.layout.longest:,} steps, as the log says of its longest.")
+    if log.censored.any():
         assumptions.append("Whether an episode is censored depends only on what the log shows of it by then.")
     if rests_on_model:
         assumptions.append(

@@ -20,9 +20,10 @@ from reweigh.episodes.log import Log
 from reweigh.errors import InputError, NoEstimate
 from reweigh.estimators.base import Estimate
 from reweigh.inference.assessment import Assessment
+from reweigh.inference.intervals import Uncertain
 from reweigh.logs.batches import Batch, Batches
 from reweigh.methods import totals
-from reweigh.methods.answers import Answered, compared, extrapolated, interval_of
+from reweigh.methods.answers import NOT_COMPARED, Answered, compared, extrapolated, gain_of, interval_of
 from reweigh.methods.details import Details
 from reweigh.methods.evaluation import answer_targets, no_estimate, ranked_result, target_warnings
 from reweigh.methods.plan import Plan
@@ -121,10 +122,18 @@ def _masses(log: Log, group: str | None = None) -> Floats:
 
 def _totals(answered: Answered, plan: Plan) -> Iterable[tuple[Key, Totals]]:
     result, assessment, log, source, groups = answered
-    assert assessment.uncertain is not None and assessment.logger is not None and log is not None
-    for group, both in ({None: (assessment.uncertain, assessment.logger)} | groups).items():
+    assert log is not None
+    # What one batch lacks, the whole log lacks. Until they are joined, a value without variance stands in for it.
+    lacks = {
+        "interval": not assessment.uncertain,
+        "logger": not assessment.logger,
+        "weights": assessment.rests_on_model,
+    }
+    yield (result.target, "lacks", None), {name: np.array(float(lacking)) for name, lacking in lacks.items()}
+    bare = Uncertain(result.value, np.zeros(log.units.size))
+    for group, both in [(None, (assessment.uncertain, assessment.logger)), *groups.items()]:
         for kind, found in zip(("value", "logger"), both, strict=True):
-            yield (result.target, kind, group), totals.of_estimate(found, log, _masses(log, group))
+            yield (result.target, kind, group), totals.of_estimate(found or bare, log, _masses(log, group))
     if source is not None:
         weights = log.weights_among(log.targets[0].likelihoods, source.likelihoods, plan.clip)
         sums = totals.of_weights(weights, log, float(_masses(log).sum()), plan.normalises, plan.gamma)
@@ -148,6 +157,7 @@ def finished(parts: Iterable[Scored], asked: Questions) -> Result:
     batches, episodes, steps, censored = map(int, scored.totals[_COUNTS]["counts"])
     logger, several = found[0].assessment.logger, len(first.targets) + len(first.declined) > 1
     shared = [text for text in first.warnings if text not in target_warnings(first.targets, first.declined, several)]
+    shared += [NOT_COMPARED] * (logger is None and NOT_COMPARED not in shared)
     counted: dict[str, Any] = {
         "episodes": episodes,
         "steps": steps,
@@ -189,7 +199,15 @@ def _answered(scored: Scored, first: TargetResult, asked: Questions) -> Answered
             value = replace(
                 value, value=exact, influence=influence[filled] if len(filled) < len(influence) else influence
             )
-    gain, (_, lower, upper) = value.minus(logger), interval_of(value, asked.confidence) or (None, None, None)
+    lacks = own["lacks", None]
+    assessment = Assessment(
+        Estimate(value.value),
+        bool(lacks["weights"]),
+        uncertain=None if lacks["interval"] else value,
+        logger=None if lacks["logger"] else logger,
+    )
+    gain = gain_of(assessment)
+    _, lower, upper = interval_of(assessment.uncertain, asked.confidence) or (None, None, None)
     result = replace(
         first,
         value=value.value,
@@ -197,23 +215,30 @@ def _answered(scored: Scored, first: TargetResult, asked: Questions) -> Answered
         upper=upper,
         versus_logger=interval_of(gain, asked.confidence),
         versus_best=None,
-        extrapolated=extrapolated(asked.confidence, value=value, versus_logger=gain),
+        extrapolated=extrapolated(asked.confidence, assessment, value=assessment.uncertain, versus_logger=gain),
     )
+    # These are set anew from all batches, which may not allow what the first did.
+    result = replace(
+        result, could_be_best=None, versus_reference=None, ratio_to_reference=None, groups={}, group_gains={}
+    )
+    result = result if gain else replace(result, episodes_needed=None)
     # Leaving out the batches that could not value a group would select on their outcomes.
     partial = [group for group in pairs if own["value", group]["batches"] < own["shown", group]["batches"]]
     warnings = [f"The group {group} has no estimate, since some batches give none." for group in partial]
     result = replace(result, warnings=[*result.warnings, *warnings])
-    groups = {str(group): both for group, both in sorted(pairs.items(), key=str) if group not in partial}
-    return Answered(
-        result, Assessment(Estimate(value.value), False, uncertain=value, logger=logger), None, None, groups
-    )
+    groups = {
+        str(group): (found, None if lacks["logger"] else logged)
+        for group, (found, logged) in sorted(pairs.items(), key=str)
+        if group not in partial
+    }
+    return Answered(result, assessment, None, None, groups)
 
 
 def _with_sensitivity(result: TargetResult, first: TargetResult, asked: Questions) -> TargetResult:
     """The first batch says how far each strength of confounding moves the comparison's bounds."""
     curve, apart = first.sensitivity, result.versus_logger if asked.reference is None else result.versus_reference
     if curve is None or apart is None:
-        return result
+        return replace(result, robustness=None, sensitivity=None)
     lower, upper = (
         edge + np.subtract(side, side[0]) for edge, side in ((apart.lower, curve.lower), (apart.upper, curve.upper))
     )

@@ -54,11 +54,17 @@ def forest(rows: Sequence[Row], axis: str, *, zero: bool = False) -> Figure:
     return figure
 
 
+def value_axis(result: Result, rows: Sequence[Row]) -> str:
+    """Return the axis label for these values, of which some may lack an interval."""
+    bounded = all(len(numbers) > 1 for _, numbers, _ in rows)
+    return f"Value, with its {level(result)} interval{'' if bounded else ' if it has one'}"
+
+
 def answer_figures(result: Result) -> Iterator[tuple[str, Figure]]:
     colour, against = colours(result), f"Difference from {baseline(result)}, with its {level(result)} interval"
     values: list[Row] = [(t.target, own_interval(t) or [t.value], colour[t.target]) for t in result.targets]
     values += [("(the logger)", result.logger, style.GREY)] if result.logger else []
-    yield "values", forest(values, f"Value, with its {level(result)} interval")
+    yield "values", forest(values, value_axis(result, values))
     others = [target for target in result.targets if target.target != result.reference]
     if gains := [(t.target, gain, colour[t.target]) for t in others if (gain := comparison(result, t))]:
         yield "comparison", forest(gains, against, zero=True)

@@ -9,9 +9,9 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter, Percent
 
 from reweigh.inference.checks import Checks, Columns
 from reweigh.report import style
-from reweigh.report.answer_figures import Row, colours, forest, label, legend, panel
+from reweigh.report.answer_figures import Row, colours, forest, label, legend, panel, value_axis
 from reweigh.report.verdict import IMBALANCE, subject
-from reweigh.report.wording import level, own_interval
+from reweigh.report.wording import own_interval
 from reweigh.results import Result
 
 _MOST_FEATURES = 20
@@ -42,7 +42,7 @@ def check_figures(result: Result, checks: Mapping[str, Checks]) -> Iterator[tupl
             prefix = f"{target.target}: " * (len(result.targets) > 1)
             rows += [(prefix + name, each, colour[target.target]) for name, each in found.items()]
     if rows:
-        yield "estimators", forest(rows, f"Value, with its {level(result)} interval")
+        yield "estimators", forest(rows, value_axis(result, rows))
 
 
 def _overlap(overlap: Columns) -> Figure:

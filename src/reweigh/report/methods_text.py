@@ -2,7 +2,7 @@
 
 from importlib.metadata import version
 
-from reweigh.report.wording import baseline, level
+from reweigh.report.wording import baseline, comparison, level
 from reweigh.results import Result
 
 _WORKS = {
@@ -83,12 +83,12 @@ def methods_paragraph(result: Result) -> tuple[str, list[str]]:
             f"Censoring, of {result.censored:,} episodes, was met by inverse probability weighting{cite('ipcw')}."
         )
     if result.lower is not None:
-        sentences.append(
-            f"Intervals are {level(result)}, and comparisons with {baseline(result)} are paired by episode."
-        )
-    if result.reference is not None:
+        compared = any(comparison(result, target) for target in result.targets)
+        paired = f", and comparisons with {baseline(result)} are paired by episode"
+        sentences.append(f"Intervals are {level(result)}{paired * compared}.")
+    if any(target.ratio_to_reference for target in result.targets):
         sentences.append(f"Those of ratios are Fieller's{cite('fieller')}.")
-    if len(result.targets) > 2:
+    if len(result.targets) > 2 and result.could_be_best is not None:
         sentences.append(f"The set of policies that may be best allows for multiple comparisons{cite('hsu')}.")
     if any(target.distribution for target in result.targets):
         sentences.append(f"Quantiles and tail means come from the return's estimated distribution{cite('uno')}.")

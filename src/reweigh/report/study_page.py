@@ -96,7 +96,8 @@ def headlines(estimates: pd.DataFrame, summary: pd.DataFrame) -> str:
         ratio = f"{claim.ratio:.2g} ({claim.lower:.2g} to {claim.upper:.2g})"
         lines.append(f"{claim.domain}, {claim.episodes:,} episodes: {own} has {ratio} times the MSE of {other}.")
     for row in estimates[estimates["truth"].isna()].to_dict("records"):
-        found = "no estimate" if row["note"] else "{value:.4g} ({lower:.4g} to {upper:.4g})".format_map(row)
+        interval = "no interval" if pd.isna(row["lower"]) else "{lower:.4g} to {upper:.4g}".format_map(row)
+        found = "no estimate" if row["note"] else f"{row['value']:.4g} ({interval})"
         lines.append(f"{row['domain']}, {row['target']}, by {row['method']}: {found}.")
     if verdicts := Counter(claim.verdict for claim in paper_claims(estimates)):
         lines.append(f"The paper's claims. {' '.join(f'{name.capitalize()}: {n}.' for name, n in verdicts.items())}")

@@ -46,6 +46,8 @@ def answer(result: Result) -> list[str]:
         len(result.targets) == 2 and result.reference not in [t.target for t in result.targets]
     ):
         rest = f"{', '.join(close)} could be the best too" if close else "the others are clearly worse"
+        if result.could_be_best is None:
+            rest = "without intervals that may be chance"
         lines.append(f"Of the {len(result.targets)} targets, “{result.target}” looks best, and {rest}.")
     return lines
 
@@ -84,8 +86,10 @@ def trust(result: Result, checks: Mapping[str, Checks]) -> Trust:
         (t.missing_share or 0) > _MOST_MISSING for t in shown
     ):
         return Trust("weak", "The log says little about this. Do not decide on the value alone.", reasons)
-    if result.lower is None:
+    if result.missing_share is None:
         return Trust("care", "No interval was worked out, and no checks were run.", reasons)
+    if any(target.lower is None for target in shown):
+        return Trust("weak", "Nothing says how far off the value may be. Do not decide on it alone.", reasons)
     if reasons:
         return Trust("care", "Use it with care.", reasons)
     return Trust(

@@ -8,6 +8,7 @@ from typing import Any, cast
 import numpy as np
 
 from reweigh.behavior.propensities import Propensities
+from reweigh.episodes.horizon import shows_logger_value
 from reweigh.episodes.log import Log
 from reweigh.episodes.resampling import Prefixes
 from reweigh.errors import NoEstimate
@@ -39,10 +40,9 @@ def estimate(settings: Row, recipe: Recipe, batch: Prefixes, size: int, fit: Any
             rows = [{"target": name} | _row(outcome) for name, outcome in outcomes]
         else:
             rows = _whole_log(log, recipe, settings, stored)
-    shared = {
-        "episodes": log.episodes,
-        "logged_return": np.average(log.returns(recipe.plan.gamma), weights=log.episode_weights),
-    }
+    shared: Row = {"episodes": log.episodes}
+    if shows_logger_value(log, recipe.plan.gamma):
+        shared["logged_return"] = np.average(log.returns(recipe.plan.gamma), weights=log.episode_weights)
     return [BLANK | shared | row for row in rows]
 
 

@@ -12,7 +12,7 @@ def with_errors(estimates: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     """
     error = estimates["value"] - estimates["truth"]
     worst = error.abs().groupby([estimates[key] for key in keys], dropna=False).transform("max")
-    penalty = np.maximum(worst, (estimates["logged_return"] - estimates["truth"]).abs())
+    penalty = np.maximum(worst, (estimates["logged_return"] - estimates["truth"]).abs().fillna(worst))
     return estimates.assign(error=error, charged=error.abs().fillna(pd.Series(penalty)))
 
 

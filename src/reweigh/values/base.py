@@ -73,6 +73,13 @@ class ModelValue(NamedTuple):
     missing: float | None = None
 
 
+class RoughValue(NamedTuple):
+    """A model's own estimate, whose error is mostly a bias that the log cannot measure. `missing` is as above."""
+
+    value: float
+    missing: float
+
+
 @dataclass(frozen=True)
 class Values:
     """Q_t(s_t, a_t) and V_t(s_t) for every row.
@@ -84,7 +91,7 @@ class Values:
 
     q: Floats
     v: Floats
-    direct: Callable[[], ModelValue] | None = None
+    direct: Callable[[], ModelValue | RoughValue] | None = None
     frequencies: Floats | None = None
     noise_share: float = 0.0
 

@@ -15,7 +15,7 @@ from scipy.sparse import csr_array
 from reweigh.episodes.arrays import Floats, ratio
 from reweigh.episodes.horizon import steps_valued
 from reweigh.learners.partition import Partition
-from reweigh.values.base import Guess, ModelValue, Problem, Values
+from reweigh.values.base import Problem, RoughValue, Values
 from reweigh.values.draws import target_draws
 from reweigh.values.time_limit import endings, possible_returns
 from reweigh.values.world.coding import Coding
@@ -60,10 +60,10 @@ class LocalQ:
         self._weight, self._first = log.row_weights(outcomes=True) * known, log.start_weights / log.episodes
         self._next = csr_array(self.followed[np.roll(np.arange(layout.rows), -1)] * (~ended & known)[:, None])
         self._at_limit = log.row_weights(outcomes=True) * ~known * (layout.step == self.steps - 1)
-        self.solution, self.blur = self._stable_solution()
+        self.solution = self._stable_solution()
 
-    def _stable_solution(self) -> tuple[_Solution, float]:
-        """Return the least penalised solution that is stable, and its distance from the one before."""
+    def _stable_solution(self) -> _Solution:
+        """Return the least penalised solution that is stable."""
         weighted = csr_array(self.taken * self._weight[:, None]).T
         gram, moves = (weighted @ self.taken).toarray(), csr_array(weighted @ self._next)
         mass, found = gram.sum(axis=1) + 1e-9, list[_Solution]()
@@ -74,7 +74,7 @@ class LocalQ:
                 if found and not self._is_stable(solution):
                     break
             found.append(solution)
-        return found[-1], abs(found[-1].value - found[max(len(found) - 2, 0)].value)
+        return found[-1]
 
     def _solve(self, inverse: Floats, moves: Any, reward: Floats) -> _Solution:
         gamma, q, dual = (
@@ -115,17 +115,8 @@ class LocalQ:
         taken, followed = np.clip(both, min(self.bounds[0], 0), max(self.bounds[1], 0))
         return Values(taken, followed, self.estimate)
 
-    def estimate(self) -> ModelValue:
-        (q, dual, value), log, layout = self.solution, self.problem.log, self.problem.log.layout
-        later, now = self.problem.gamma * dual.T @ q[1:], dual.T @ q[:-1]
-        errors = _by_row(self._next, lambda rows: self.taken[rows] @ later)
-        errors -= _by_row(self.taken, lambda rows: self.taken[rows] @ now)
-        errors = self.ratios * log.reward + self._weight * errors
-        influence = layout.total(errors) + self._first * (self.followed[layout.starts] @ q[0] - value)
-        value = float(np.clip(value, *self.bounds))
-        share = self._unlogged_share()
-        guess = Guess(share, share * (value - self.bounds[0]), share * (self.bounds[1] - value))
-        return ModelValue(value, influence - self._first * influence.sum(), self.blur**2, guess, share)
+    def estimate(self) -> RoughValue:
+        return RoughValue(float(np.clip(self.solution.value, *self.bounds)), self._unlogged_share())
 
     def _unlogged_share(self) -> float:
         """Return the chance that the target takes an action unlike any logged in that state."""

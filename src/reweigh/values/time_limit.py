@@ -3,6 +3,7 @@
 import numpy as np
 
 from reweigh.episodes.arrays import Bools
+from reweigh.episodes.horizon import lengths_pile_up
 from reweigh.episodes.log import Log
 
 
@@ -15,8 +16,7 @@ def has_time_limit(log: Log) -> bool:
     lengths, longest = log.layout.lengths, log.layout.longest
     if log.truncated is not None and log.truncated[lengths == longest].any():
         return True
-    at_limit = int(np.count_nonzero(lengths == longest))
-    return bool(log.layout.rectangular or at_limit >= max(4, int(np.count_nonzero(lengths == longest - 1))))
+    return lengths_pile_up(log)
 
 
 def endings(log: Log) -> tuple[Bools, Bools]:

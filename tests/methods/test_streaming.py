@@ -108,7 +108,7 @@ def test_a_subgroup_too_rare_for_a_batch_gets_no_estimate(frame, tmp_path):
     frame.assign(kind=np.where(frame["episode"] < 50, "rare", "common")).to_parquet(path := tmp_path / "log.parquet")
     options = {"estimator": "wis", "batch_rows": 1000, **LOGGED}
     result = reweigh.evaluate(path, by="kind", **options)
-    assert list(result.groups) == ["common"] and any("rare has no estimate" in text for text in result.warnings)
+    assert list(result.groups) == ["common"] and any("1 is left out" in text for text in result.warnings)
     with pytest.raises(reweigh.InputError, match="11 batches"):
         reweigh.evaluate(path, among="kind = 'rare' and state = 0", **options)
 

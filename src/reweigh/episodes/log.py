@@ -191,9 +191,6 @@ class Log:
         )
         return self.layout.fold_backward(self.reward, carry)
 
-    def describe_state(self, row: int) -> str:
-        return ", ".join(str(column.decoded(np.array([row]))[0]) for column in self.state) or "(the only state)"
-
     def take(self, episodes: Ints | slice) -> "Log":
         """The chosen episodes. A slice must have step 1, and shares this log's memory."""
         rows: Rows

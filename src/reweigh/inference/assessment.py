@@ -104,7 +104,7 @@ def _too_little_overlap(missing: float, found: Support, modelled: bool) -> str:
     elif found.missing < missing / 2 and not found.states:
         cause = "the two policies drift too far apart over an episode for any logged one to stand for the target"
     else:
-        where = f" (most of all in state {'; '.join(found.states)})" if found.states else ""
+        where = f" (most of all in: {'; '.join(found.states)})" if found.states else ""
         cause = f"it puts {found.unseen:.0%} of its probability on actions that the log never shows there{where}"
     return (
         f"About {missing:.0%} of the target's episodes are unlike any in the log: {cause}. "

@@ -9,6 +9,7 @@ import numpy as np
 from reweigh.episodes.arrays import Floats, factorize, ratio
 from reweigh.episodes.log import Log
 from reweigh.episodes.weights import LARGEST_LOG_RATIO, Weights
+from reweigh.inference.disclosure import action_names, common_labels, row_units
 from reweigh.learners.features import Encoder
 
 Columns = Mapping[str, Any]
@@ -65,7 +66,7 @@ def _second_of_two(log: Log, propensity: Floats) -> tuple[Floats, Floats, list[s
     if len(codes) != 2:
         return None
     taken = log.action_values == codes[1]
-    return 1.0 * taken, np.where(taken, propensity, 1 - propensity), list(map(str, log.action_labels[codes]))
+    return 1.0 * taken, np.where(taken, propensity, 1 - propensity), action_names(log, codes)
 
 
 def _overlap(log: Log, propensity: Floats, wanted: Floats) -> Columns:
@@ -102,7 +103,20 @@ def _balance(log: Log, weights: Weights) -> Columns:
         np.abs(ratio(np.average(centred, 0, each), np.where(spread > 1e-9, spread, x.std(axis=0))))
         for each in (before, after)
     ]
-    return {"features": encoder.names(log), "before": gaps[0].tolist(), "after": gaps[1].tolist()}
+    names = np.array(_feature_names(log, encoder))
+    shown = list(dict.fromkeys(names.tolist()))
+    largest = [[float(each[names == name].max()) for name in shown] for each in gaps]
+    return {"features": shown, "before": largest[0], "after": largest[1]}
+
+
+def _feature_names(log: Log, encoder: Encoder) -> list[str]:
+    """A column's labels that are not common share one name, which stands for the furthest off of them."""
+    units = row_units(log)
+    common = {at: common_labels(column, units) for at, column in enumerate(log.state) if column.labels is not None}
+    return [
+        name if at not in common or common[at][label] else f"a label of {log.state[at].name}"
+        for name, (at, _, label, *_) in zip(encoder.names(log), encoder.features, strict=True)
+    ]
 
 
 def _calibration(log: Log, propensity: Floats) -> Columns:

@@ -118,7 +118,7 @@ def check_target(sample: Sample, assessment: Assessment) -> list[str]:
     # So do the models of an estimator that measures what is missing for itself.
     exact = exact or assessment.estimate.missing is not None
     if assessment.missing >= _NOTABLE_SHARE or (found.unseen >= _NOTABLE_SHARE and not exact):
-        where = f", most of all in state {'; '.join(found.states)}" if found.states else ""
+        where = f" (most of all in: {'; '.join(found.states)})" if found.states else ""
         if assessment.rests_on_model and assessment.estimate.missing is not None:
             cause = "The target reaches states, or takes actions there, that lie far from every logged one."
         elif found.unseen >= _NOTABLE_SHARE or found.missing >= assessment.missing / 2:

@@ -3,14 +3,17 @@
 Each is made from means E f(G), which get their intervals as any estimate does.
 """
 
+import math
+from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
 
-from reweigh.episodes.arrays import Floats, factorize
+from reweigh.episodes.arrays import Floats, Ints, factorize
 from reweigh.episodes.streams import stream
 from reweigh.errors import NoEstimate
 from reweigh.estimators.base import Estimate, Sample, Simulation, Unseen
+from reweigh.inference.disclosure import FEWEST_UNITS, blurred
 from reweigh.inference.intervals import Uncertain, linearised
 from reweigh.learners.inputs import state_inputs
 from reweigh.results import Band, Interval
@@ -22,9 +25,13 @@ _FEWEST_EPISODES = 5
 
 
 class Returns(Protocol):
-    """`shares` sum to 1. `missing` is the share of the target's episodes whose return is not known."""
+    """`shares` sum to 1. `missing` is the share of the target's episodes whose return is not known.
+
+    `owners` has the independent unit that each of the `values` belongs to.
+    """
 
     values: Floats
+    owners: Ints
     shares: Floats
     missing: float
 
@@ -45,6 +52,7 @@ class Weighted:
             raise NoEstimate("Too few whole episodes stand for the target to give its return's distribution.")
         self._units = log.units if log.lots is None else factorize(log.lots)
         self.values, self.missing = sample.returns, max(missing, overlap.shortfall)
+        self.owners = log.units.codes
         self._plain = weights.frequencies * weights.scaled_final[1] / weights.final_totals.weight[0]
         self._population, starts = log.start_weights / log.start_weights.sum(), log.layout.starts
         inputs, room = state_inputs(log).take(starts), int(min(overlap.ess // _EPISODES_A_FEATURE, _MOST_FEATURES))
@@ -77,6 +85,7 @@ class Simulated:
     def __init__(self, simulation: Simulation, missing: float) -> None:
         self._shape, self._starts, self.missing = simulation.returns.shape, simulation.shares, missing
         self.values = np.append(simulation.returns, simulation.extremes)
+        self.owners: Ints = np.arange(len(self.values))
         self.shares = np.append(np.tile(self._starts / self._shape[0], self._shape[0]), [0, 0])
 
     def mean(self, outcome: Floats) -> Uncertain:
@@ -101,6 +110,14 @@ class Distribution:
             return self._extremes[level >= 1]
         return float(self._points[min(int(self._chances.searchsorted(level - 1e-12)), len(self._points) - 1)])
 
+    def _shown(self, point: float, rounding: Callable[[float], int] = round) -> float:
+        """A quantile is some episode's own return, and at the ends so is a bound or a tail's mean."""
+        return blurred(point, self._returns.values, self._returns.owners, rounding)
+
+    def _shown_interval(self, value: float, lower: float, upper: float) -> Interval:
+        value = self._shown(value)
+        return Interval(value, min(self._shown(lower, math.floor), value), max(self._shown(upper, math.ceil), value))
+
     def quantile(self, level: float) -> Interval:
         """The bounds are the first returns whose chance could reach the level, and surely does."""
         value, missing = self._inverse(level), self._returns.missing
@@ -115,7 +132,9 @@ class Distribution:
             return upper - below.value + missing * (1 - level), below.value - lower + missing * level
 
         up, down = margins(value)
-        return Interval(value, min(self._inverse(level - up), value), max(self._inverse(level + down), value))
+        return self._shown_interval(
+            value, min(self._inverse(level - up), value), max(self._inverse(level + down), value)
+        )
 
     def tail_mean(self, share: float, sign: int) -> Interval:
         """Return the mean of the worst share: q − E (q − G)₊ / share, where q is its quantile and more is better."""
@@ -129,11 +148,14 @@ class Distribution:
             - found.value
         )
         rooms = (found.value - self._extremes[0], better) if sign > 0 else (better, self._extremes[1] - found.value)
-        return Interval(found.value, lower - unknown * max(rooms[0], 0), upper + unknown * max(rooms[1], 0))
+        mean = Interval(found.value, lower - unknown * max(rooms[0], 0), upper + unknown * max(rooms[1], 0))
+        in_tail = np.unique(self._returns.owners[(sign * (values - edge) <= 0) & (self._returns.shares != 0)])
+        return mean if len(in_tail) >= FEWEST_UNITS else self._shown_interval(*mean)
 
     def band(self) -> Band:
         """Return bounds at many returns at once, from the greatest of their correlated errors."""
-        grid = np.unique([self._inverse(level) for level in np.linspace(0, 1, _GRID + 2)[1:-1]])
+        points = {self._inverse(level) for level in np.linspace(0, 1, _GRID + 2)[1:-1]}
+        grid = np.unique([max(self._shown(point, math.ceil), point) for point in points])
         means = [self._returns.mean(1.0 * (self._returns.values <= point)) for point in grid]
         parts = np.array(
             [np.concatenate([each.influence, each.unseen.members if each.unseen else []]) for each in means], np.float32
@@ -145,7 +167,7 @@ class Distribution:
         spread = (spread + max(spread.max(), 1 / len(means[0].influence))) / 2
         largest = np.abs(stream("band").standard_normal((_DRAWS, len(grid))) @ root.T / spread).max(axis=1)
         margin, missing = np.quantile(largest, self._confidence) * spread, self._returns.missing
-        chance = self._chances[self._points.searchsorted(grid)]
+        chance = self._chances[self._points.searchsorted(grid, "right") - 1]
         lower = np.maximum.accumulate(np.maximum(chance - margin - missing * chance, 0))
         upper = np.minimum.accumulate(np.minimum(chance + margin + missing * (1 - chance), 1)[::-1])[::-1]
         return Band(*(each.tolist() for each in (grid, chance, lower, upper)))

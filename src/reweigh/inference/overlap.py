@@ -8,6 +8,7 @@ from reweigh.episodes.arrays import Floats, factorize, ratio
 from reweigh.episodes.contexts import Cells
 from reweigh.episodes.policies import ActionTable, target_table
 from reweigh.episodes.resampling import subsample
+from reweigh.inference.disclosure import region_around
 from reweigh.values.base import Problem
 from reweigh.values.time_limit import has_time_limit
 
@@ -20,7 +21,7 @@ class Support(NamedTuple):
     """`unseen`: the target's mean probability, over logged steps, of actions never logged in that state.
 
     `missing`: the chance that a target's episode takes one that the logger avoids, and did not merely happen
-    to skip. `states` names the states with most unseen probability.
+    to skip. `states` describes the regions with most unseen probability.
     """
 
     unseen: float
@@ -65,7 +66,7 @@ def support(problem: Problem) -> Support:
             return Support(
                 float(unseen @ visits / visits.sum()),
                 _chance_in_episode(problem, avoided[table.contexts.codes]) if avoided.max() > 1e-15 else 0.0,
-                tuple(map(_brief, map(log.describe_state, rows))),
+                tuple(dict.fromkeys(_brief(region_around(log, row)) for row in rows)),
             )
     never = np.zeros(1)
     if isinstance(distribution, ActionTable):
@@ -93,7 +94,7 @@ def outlasting_share(problem: Problem) -> float:
 
 
 def _brief(text: str) -> str:
-    return text if len(text) <= 80 else f"{text[:79]}…"
+    return text if len(text) <= 160 else f"{text[:159]}…"
 
 
 def _ratio_shortfall(problem: Problem) -> float:

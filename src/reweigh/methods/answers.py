@@ -13,13 +13,12 @@ from reweigh.errors import NoEstimate
 from reweigh.estimators.base import Estimate, Exposure, Sample
 from reweigh.inference.assessment import Assessment
 from reweigh.inference.comparisons import could_be_best, episodes_needed, ratio_interval
+from reweigh.inference.disclosure import FEWEST_UNITS, common_labels
 from reweigh.inference.intervals import Uncertain
 from reweigh.methods.recipe import Recipe
 from reweigh.questions import LOGGER, Questions
 from reweigh.results import Interval, TargetResult
 
-# A group needs this many episodes for an interval.
-_FEWEST_IN_GROUP = 5
 NOT_COMPARED = (
     "The horizon lies beyond the logged steps, so the logger's own value over it is not known, and no target is "
     "compared with the logger. Shorten the horizon, or give the logger as a target and name it as the reference."
@@ -86,7 +85,10 @@ def with_own_answers(result: TargetResult, sample: Sample, assessment: Assessmen
 
 
 def by_group(recipe: Recipe, sample: Sample, warnings: list[str]) -> Iterator[tuple[str, Paired]]:
-    """Yield each group's value and the logger's there. All groups share models of the whole log."""
+    """Yield each group's value and the logger's there. All groups share models of the whole log.
+
+    A group that is small, or that may be one person, is neither valued nor named.
+    """
     log, groups, about = sample.log, sample.log.groups, sample.log.subgroups
     if groups is None:
         return
@@ -97,11 +99,18 @@ def by_group(recipe: Recipe, sample: Sample, warnings: list[str]) -> Iterator[tu
         log = recipe.among(log, source, by_action=about.among_acts)
         sample = recipe.sample(log, source)
     within = np.ones(log.layout.episodes, bool) if log.members is None else log.members
-    for code in recipe.progress(np.unique(groups.values[within]).tolist(), "Estimating in each group"):
+    # The user asked for these groups, so their number alone is no sign that each is a person.
+    common = common_labels(groups.take(np.flatnonzero(within)), log.units.codes[within], most_levels=np.inf)
+    codes = np.unique(groups.values[within])
+    if withheld := np.count_nonzero(~common[codes]):
+        units = "episodes in a batch" if log.is_batch else "episodes" if log.clusters is None else "clusters"
+        warnings.append(
+            f"Of the groups, {withheld} {'is' if withheld == 1 else 'are'} left out, for having fewer than "
+            f"{FEWEST_UNITS} {units} or a name that may be a person's. Group by a coarser column."
+        )
+    for code in recipe.progress(codes[common[codes]].tolist(), "Estimating in each group"):
         members, name = within & (groups.values == code), str(groups.labels[code])
         try:
-            if np.count_nonzero(members) < _FEWEST_IN_GROUP:
-                raise NoEstimate(f"It has fewer than {_FEWEST_IN_GROUP} episodes.")
             chances = None if log.chances is None else log.chances * (groups.values == code)
             own = recipe.among(
                 log.having(members=members, chances=chances), sample.propensities, by_action=about.by_acts

@@ -39,7 +39,7 @@ def joined(first: Totals, second: Totals) -> Totals:
 def _aligned(own: Totals, other: Totals, scale: Floats) -> Totals:
     """Return the sums in other units, over the more steps and the fewer buckets. Ended episodes keep a weight."""
     own = own | {
-        name: own[name] * np.exp(power * (own["scale"] - scale)) for name, power in _POWERS.items() if name in own
+        name: own[name] * np.exp(own["scale"] - scale) ** power for name, power in _POWERS.items() if name in own
     }
     if "weight" not in own:
         return own

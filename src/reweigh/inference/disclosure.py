@@ -1,0 +1,99 @@
+"""What a report or a warning may say of the log without showing an individual's values.
+
+A label is named only if it is common, a region is described by round ranges, and a return is rounded until it could be
+any of several people's. The people are the log's independent units: its clusters, or else its episodes.
+"""
+
+import math
+import re
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from reweigh.episodes.arrays import Bools, Floats, Groups, Ints, cross, factorize
+from reweigh.episodes.columns import Column
+from reweigh.episodes.log import Log
+
+FEWEST_UNITS = 10
+# With more levels than this, each may be one person with many episodes, in a log that does not mark its clusters.
+_FEW_LEVELS = 20
+# A column such as `email` or `customer` with this few levels says what was sent, or to what kind of person.
+_KINDS = 5
+_IDENTIFIER = re.compile(
+    r"(state_?)?(.*(e_?mail|phone|mobile|ssn|mrn|passport)(_?(address|number|no))?|(first|last|full|sur)?_?name|"
+    r"(user|patient|subject|customer|person|client|member|participant|student|employee)(_?(id|uuid|no|number|name))?)",
+    re.IGNORECASE,
+)
+_ADDRESS = re.compile(r"\S@\S+\.\w")
+_MOST_CONDITIONS = 4
+
+
+def common_labels(column: Column, units: Ints, *, most_levels: float = _FEW_LEVELS) -> Bools:
+    """Return whether each of a column's labels may be shown. `units` has the unit of each of its values."""
+    assert column.labels is not None
+    levels = len(column.labels)
+    if levels > most_levels or (levels > _KINDS and _IDENTIFIER.fullmatch(column.name.replace(" ", "_"))):
+        return np.zeros(levels, bool)
+    pairs = cross([Groups(column.values, levels), factorize(units)]).first()
+    shared = np.bincount(column.values[pairs], minlength=levels) >= FEWEST_UNITS
+    return np.asarray(shared & [not _ADDRESS.search(str(label)) for label in column.labels])
+
+
+def row_units(log: Log) -> Ints:
+    """Return each row's independent unit."""
+    return log.layout.spread(log.units.codes)
+
+
+def action_names(log: Log, codes: Ints) -> list[str]:
+    """Return these actions' labels, with its place among them in the stead of one that is not common."""
+    common = common_labels(log.action[0], row_units(log))
+    return [str(log.action_labels[code]) if common[code] else f"#{at}" for at, code in enumerate(codes, 1)]
+
+
+def region_around(log: Log, row: int) -> str:
+    """Describe states like this row's, by as many conditions as still leave `FEWEST_UNITS` units that meet them all."""
+    units, within, conditions = row_units(log), np.ones(log.layout.rows, bool), list[str]()
+    for words, meets in (each for column in log.state for each in _condition(column, row, units)):
+        if np.count_nonzero(np.bincount(units[within & meets])) >= FEWEST_UNITS:
+            within &= meets
+            conditions.append(words)
+        if len(conditions) == _MOST_CONDITIONS:
+            break
+    return ", ".join(conditions) or ("rare states" if log.state else "the only state")
+
+
+def _condition(column: Column, row: int, units: Ints) -> Iterator[tuple[str, Bools]]:
+    """Yield what may be said of this row's value, if anything, and the rows of which that holds too."""
+    if column.labels is None and (levels := factorize(column.values)).size <= _FEW_LEVELS:
+        column = Column(column.name, levels.codes, column.values[levels.first()])
+    if column.labels is not None and common_labels(column, units)[column.values[row]]:
+        yield f"{column.name} = {column.labels[column.values[row]]}", column.values == column.values[row]
+    elif (column.labels is None or column.labels.dtype.kind in "iuf") and not _IDENTIFIER.fullmatch(column.name):
+        values = column.decoded().astype(float)
+        if step := _round_step(float(np.ptp(np.quantile(values, [0.1, 0.9]))) / 2):
+            start = _rounded(values[row], step, math.floor)
+            yield f"{column.name} from {start:.12g} to {start + step:.12g}", (start <= values) & (values < start + step)
+
+
+def blurred(value: float, values: Floats, units: Ints, rounding: Callable[[float], int] = round) -> float:
+    """Round a value to about the distance within which `FEWEST_UNITS` units have one of the `values`.
+
+    So one that many share stays exact, one among many moves far less than its sampling error, and an outlier is vague.
+    """
+    distances = np.full(units.max() + 1, np.inf)
+    np.minimum.at(distances, units, np.abs(values - value))
+    distances = distances[np.isfinite(distances)]
+    rank = min(FEWEST_UNITS, len(distances)) - 1
+    step = _round_step(float(np.partition(distances, rank)[rank]))
+    return _rounded(value, step, rounding) if step > 1e-9 * abs(value) else value
+
+
+def _round_step(most: float) -> float:
+    """Return the largest of …, 0.5, 1, 2, 5, 10, … that is at most this, or 0 for 0."""
+    power = 10.0 ** math.floor(math.log10(most)) if most > 0 else 0.0
+    return next((digit * power for digit in (5, 2) if digit * power <= most), power)
+
+
+def _rounded(value: float, step: float, rounding: Callable[[float], int]) -> float:
+    # The format drops the binary noise of a product such as 3 × 0.1.
+    return float(f"{rounding(value / step) * step:.14g}")

@@ -24,7 +24,7 @@ from reweigh.methods.recipe import Recipe
 from reweigh.methods.sizing import batches_of
 from reweigh.methods.streaming import evaluate_batches
 from reweigh.questions import Questions
-from reweigh.report.files import check_destinations, weights_writer, write_report
+from reweigh.report.files import check_destinations, paths_in, weights_writer, write_report
 from reweigh.report.progress import terminal_progress
 from reweigh.report.views import Views
 from reweigh.results import Result
@@ -92,7 +92,7 @@ def evaluate(
         )
     if batch_rows is not None and not (isinstance(batch_rows, Integral) and batch_rows >= _FEWEST_BATCH_ROWS):
         raise InputError(f"batch_rows must be a whole number of at least {_FEWEST_BATCH_ROWS:,}, not {batch_rows!r}.")
-    check_destinations(report, save_weights)
+    check_destinations(report, save_weights, paths_in(log, target))
 
     with terminal_progress() as shown:
         recipe = Recipe(method.plan(float(gamma)), progress=progress or shown)
@@ -107,7 +107,8 @@ def evaluate(
                     result, details = evaluate_log(checked, recipe, name, asked, interval=interval)
                 save(details)
         if report is not None:
-            write_report(result, details, log, command or _call(arguments), report)
+            paths = paths_in(log, target, report, save_weights)
+            write_report(result, details, log, command or _call(arguments), report, paths)
     return replace(result, views=Views(details, whole=batches is None))
 
 

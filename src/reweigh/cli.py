@@ -82,7 +82,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
         os.execv(sys.executable, snakemake_command(arguments[1:]))
     if arguments[:1] == ["prune"]:
-        from reweigh.study.folder import prune
+        from reweigh.study.pruning import prune
 
         known, for_snakemake = parser().parse_known_args(arguments)
         return prune(for_snakemake, delete=known.delete)

@@ -61,7 +61,7 @@ def test_groups_outside_the_state_leave_the_whole_value_alone_and_blanks_are_a_g
     log = cohort().assign(site=lambda f: f["site"].mask(f.index % 5 == 0).mask(f.index == 1, "rare"))
     plain, grouped = (reweigh.evaluate(log, target="always:1", by=by) for by in (None, "site"))
     assert grouped.value == plain.value and list(grouped.groups) == ["a", "b", "(blank)"]
-    assert "The group rare has no estimate" in grouped.warnings[0]
+    assert "1 is left out" in grouped.warnings[0] and "rare" not in grouped.warnings[0]
 
 
 def test_confidence_scales_the_interval_and_minimize_turns_the_ranking():
@@ -137,7 +137,7 @@ def test_weights_join_the_source_by_row(longest, tmp_path):
 
 def test_weights_never_replace_a_log(tmp_path):
     cohort().to_csv(path := tmp_path / "log.csv")
-    with pytest.raises(reweigh.InputError, match="holds something else"):
+    with pytest.raises(reweigh.InputError, match="is an input"):
         reweigh.evaluate(path, target="always:1", save_weights=path)
     for _ in range(2):
         reweigh.evaluate(path, "wis", target="always:1", save_weights=tmp_path / "weights.csv")

@@ -2,6 +2,7 @@
 import json
 import shlex
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 from snakemake.settings.types import DeploymentMethod
@@ -10,6 +11,7 @@ from reweigh.errors import InputError
 from reweigh.study import costs
 from reweigh.study.config import load_study
 from reweigh.study.folder import STATE, library_alone
+from reweigh.study.ownership import FINAL, refuse_inputs_among_outputs, refuse_replacing
 from reweigh.study.record import changes, fingerprint
 from reweigh.study.store import Damaged, Stored
 
@@ -48,12 +50,26 @@ if CONDA:
     # The conda environment supplies every library but Reweigh itself.
     PYTHON = f"JOB_PARENT=$PPID {TUNING} PYTHONPATH={shlex.quote(str(library_alone()))} exec python -P"
 
+
+@contextmanager
+def refusing():
+    """Bad input ends the run with its message, and no traceback."""
+    try:
+        yield
+    except InputError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)
+
+
 sys.path.append(str(Path.cwd()))
-try:
+RESULTS = Path(with_prefix("results"))
+FINAL_OUTPUTS = [RESULTS / name for name in FINAL]
+with refusing():
     study = load_study(ROOT, config, imported=IMPORTED)
-except InputError as error:
-    print(f"Error: {error}", file=sys.stderr)
-    sys.exit(2)
+    if workflow.is_main_process:
+        refuse_inputs_among_outputs(study, RESULTS)
+        # Our `onstart` does this for the jobs that are due, but an importing workflow does not run it.
+        refuse_replacing(FINAL_OUTPUTS if IMPORTED else [])
 
 
 def python(script):

@@ -15,6 +15,9 @@ if workflow.is_main_process and not IMPORTED:
 
 
 onstart:
+    due = {Path(name) for job in workflow.dag.needrun_jobs() for name in job.output}
+    with refusing():
+        refuse_replacing(due.intersection(FINAL_OUTPUTS))
     keep_earlier_release()
 
 

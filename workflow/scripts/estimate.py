@@ -9,6 +9,7 @@ import numpy as np
 from reweigh.episodes.streams import stream
 from reweigh.methods.plan import Plan
 from reweigh.methods.recipe import Recipe
+from reweigh.safe_files import written_whole
 from reweigh.study import store
 from reweigh.study.datasets import read_seed
 from reweigh.study.estimating import BLANK, Row, estimate
@@ -62,7 +63,8 @@ def estimate_block(job: Job, output: Path) -> None:
         for name, values in columns.items()
     }
     for weights in (row["weights"] for row in rows if "weights" in row):
-        store.write_frame(Path(job.arguments["output"][0]).with_name("weights.parquet"), weights, {})
+        with written_whole(output.with_name("weights.parquet")) as partial:
+            store.write_frame(partial, weights, {})
     results = {"results": [row["result"] for row in rows if "result" in row], "cpu_seconds": seconds}
     table = store.table(arrays, domain=job.settings["domain"])
     store.write(output, [table], lambda: job.provenance("estimates", "estimates") | results)

@@ -12,6 +12,7 @@ from reweigh.report.column_figures import column_figures
 from reweigh.report.curve_figures import curve_figures
 from reweigh.report.robot_figures import robot_figures
 from reweigh.report.tables import Varied
+from reweigh.study.folder import mark
 
 
 def draw_figures(summary: pd.DataFrame, curves: pd.DataFrame, varied: Varied, folder: Path) -> None:
@@ -24,6 +25,6 @@ def draw_figures(summary: pd.DataFrame, curves: pd.DataFrame, varied: Varied, fo
             column_figures(summary, varied),
         )
         for name, figure in chain(*drawn):
-            figure.savefig(folder / f"{name}.png", dpi=150)
+            figure.savefig(folder / f"{name}.png", dpi=150, metadata={"Software": mark(f"{name}.png")})
             figure.set_layout_engine("none")
-            figure.savefig(folder / f"{name}.pdf", metadata={"CreationDate": None})
+            figure.savefig(folder / f"{name}.pdf", metadata={"CreationDate": None, "Creator": mark(f"{name}.pdf")})

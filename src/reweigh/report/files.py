@@ -2,8 +2,8 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -13,25 +13,60 @@ from reweigh.episodes.resampling import fingerprints
 from reweigh.errors import InputError
 from reweigh.methods.details import Details
 from reweigh.results import Result
-from reweigh.tables.files import locate
+from reweigh.safe_files import lineage, reached_from, real, written_whole
+from reweigh.tables.files import fixed_part, locate
 from reweigh.tables.parquet_files import parquet_source
+from reweigh.target_kinds import prefixed
 
 Destination = str | os.PathLike[str]
 _WEIGHTS = (".csv", ".parquet")
-_WEIGHT_COLUMNS = ["target", "row", "step", "propensity"]
+_WEIGHT_COLUMNS = ["target", "row", "step", "propensity", "target_prob", "ratio", "weight"]
 
 
-def check_destinations(report: Destination | None, weights: Destination | None) -> None:
-    """Before the work is done, and so that a slip of the hand cannot overwrite a log."""
+def paths_in(*given: object) -> list[str]:
+    """Return the paths among logs, targets and destinations, and lists or dicts of them, as they were written."""
+    paths = []
+    for each in given:
+        if isinstance(each, Mapping | list | tuple):
+            paths += paths_in(*(each.values() if isinstance(each, Mapping) else each))
+        elif isinstance(each, str | os.PathLike) and not prefixed(each)[0]:
+            paths.append(os.fspath(each))
+        elif hasattr(each, "iterate_episodes") and (data := getattr(getattr(each, "storage", None), "data_path", None)):
+            paths.append(str(Path(data).parent))
+    return paths
+
+
+def check_destinations(report: Destination | None, weights: Destination | None, inputs: Sequence[str]) -> None:
+    """Raise `InputError`, before the work is done, if writing either would lose a file or change one of the `inputs`.
+
+    A report replaces only a web page, and weights only weights, so no module of a target or a model can be replaced.
+    """
     for given, example in (report, "report.html"), (weights, "weights.csv"):
         if given is not None and (Path(given).is_dir() or not Path(given).parent.is_dir()):
             raise InputError(f"{given}: this needs a file name in a folder that exists, such as {example}.")
-    if report is not None and _holds_something(report) and Path(report).suffix.lower() not in (".html", ".htm"):
+    _refuse_inputs([Path(given) for given in (report, weights) if given is not None], inputs)
+    # Some file systems ignore case.
+    if report and weights and str(real(Path(report))).casefold() == str(real(Path(weights))).casefold():
+        raise InputError(f"The report and the weights would both be written to {report}. Give each its own name.")
+    if report is not None and _holds_something(report) and real(Path(report)).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{report} exists and is no web page, so the report will not replace it. Name an .html file.")
     if weights is not None and Path(weights).suffix.lower() not in _WEIGHTS:
         raise InputError(f"{weights}: weights are saved as {' or '.join(_WEIGHTS)}. Name such a file.")
     if weights is not None and _holds_something(weights) and not _holds_weights(Path(weights)):
         raise InputError(f"{weights} exists and holds something else, so the weights will not replace it.")
+
+
+def _refuse_inputs(outputs: list[Path], inputs: Sequence[str]) -> None:
+    holding = {place: output for output in outputs for place in lineage(output)}
+    for source in inputs if outputs else ():
+        path = locate(source, must_exist=False)
+        base = fixed_part(path)
+        matches = [path] if base == path else base.glob(str(path.relative_to(base)))
+        for place in (base, *reached_from(*matches)):
+            if (output := holding.get(lineage(place)[0])) and place.is_dir():
+                raise InputError(f"{output} lies in the folder that {source} is read from. Name a file outside it.")
+            if output:
+                raise InputError(f"{output} is an input ({source}), so it will not be replaced. Name another file.")
 
 
 def _holds_something(path: Destination) -> bool:
@@ -46,13 +81,13 @@ def _holds_weights(path: Path) -> bool:
         names = pq.read_schema(path).names if path.suffix.lower() == ".parquet" else list(pd.read_csv(path, nrows=0))
     except (OSError, ValueError):
         return False
-    return bool(names[: len(_WEIGHT_COLUMNS)] == _WEIGHT_COLUMNS)
+    return bool(names == _WEIGHT_COLUMNS)
 
 
 @contextmanager
-def _writing(path: Destination) -> Iterator[Path]:
+def _naming_failure(path: Destination) -> Iterator[None]:
     try:
-        yield Path(path)
+        yield
     except OSError as error:
         raise InputError(f"{path} cannot be written: {error.strerror or error}.") from None
 
@@ -67,33 +102,33 @@ def weights_writer(destination: Destination | None) -> Iterator[Callable[[Detail
     from pyarrow import csv, parquet
 
     path, writers = Path(destination), list[Any]()
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
 
     def add(details: Details) -> None:
         table = pa.Table.from_pandas(details.weights(), preserve_index=False)
-        with _writing(destination):
+        with _naming_failure(destination):
             if not writers:
                 kind = parquet.ParquetWriter if path.suffix.lower() == ".parquet" else csv.CSVWriter
-                writers.append(kind(str(partial), table.schema))
+                writers.append(kind(str(writing.enter_context(written_whole(path))), table.schema))
             writers[0].write_table(table)
 
-    try:
+    with ExitStack() as writing:
         yield add
-        with _writing(destination):
+        with _naming_failure(destination):
             writers[0].close()
-            partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+            writing.close()
 
 
-def write_report(result: Result, details: Details, source: object, command: str, destination: Destination) -> None:
+def write_report(
+    result: Result, details: Details, source: object, command: str, destination: Destination, paths: Sequence[str]
+) -> None:
+    """Write the page whole, or not at all. It quotes the `command`, without the folders of the `paths`."""
     from reweigh.report.log_page import log_section
     from reweigh.report.page import render
 
     name = Path(source).name if isinstance(source, str | os.PathLike) else "a log"
     made = {"command": command, "version": version("reweigh"), "digest": _digest(source, details.kept[0].log)}
-    page = render("log.html", name=name, log=log_section(result, details.checks(result.confidence)), **made)
-    with _writing(destination) as path:
+    page = render("log.html", paths, name=name, log=log_section(result, details.checks(result.confidence)), **made)
+    with _naming_failure(destination), written_whole(Path(destination)) as path:
         path.write_text(page, encoding="utf-8", errors="xmlcharrefreplace")
 
 

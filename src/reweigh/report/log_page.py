@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from io import BytesIO
 from typing import Any
 
@@ -13,6 +14,7 @@ from reweigh.inference.checks import Checks
 from reweigh.report import style, wording
 from reweigh.report.answer_figures import answer_figures
 from reweigh.report.check_figures import check_figures
+from reweigh.report.folders import shown_names
 from reweigh.report.methods_text import methods_paragraph
 from reweigh.report.page import embedded
 from reweigh.report.verdict import answer, subject, trust
@@ -56,13 +58,24 @@ def _drawing() -> Iterator[None]:
         yield
 
 
+def _with_shown_names(result: Result, checks: Mapping[str, Checks]) -> tuple[Result, dict[str, Checks]]:
+    """A figure shortens and wraps its labels, after which a path can no longer be told."""
+    names = shown_names(target.target for target in result.targets)
+    targets = [replace(target, target=names[target.target]) for target in result.targets]
+    reference = result.reference and names.get(result.reference, result.reference)
+    result = replace(result, target=names[result.target], targets=targets, reference=reference)
+    return result, {names.get(name, name): each for name, each in checks.items()}
+
+
 def log_figures(result: Result, checks: Mapping[str, Checks]) -> dict[str, Figure]:
+    result, checks = _with_shown_names(result, checks)
     with _drawing():
         drawn = dict(answer_figures(result)) | dict(check_figures(result, checks))
     return {name: drawn[name] for name in _CAPTIONS if name in drawn}
 
 
 def log_section(result: Result, checks: Mapping[str, Checks]) -> dict[str, Any]:
+    result, checks = _with_shown_names(result, checks)
     figures = {
         name: {"heading": _CAPTIONS[name][0], "caption": _CAPTIONS[name][1], "image": _svg(figure)}
         for name, figure in log_figures(result, checks).items()

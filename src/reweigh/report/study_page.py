@@ -8,9 +8,11 @@ import pandas as pd
 import yaml
 
 from reweigh.report.claims import FEWEST_SEEDS, auto_claims, nearest_target, paper_claims
+from reweigh.report.folders import without_folders
 from reweigh.report.page import embedded, render
 from reweigh.report.style import title
 from reweigh.results import Result
+from reweigh.study.config import named_inputs
 
 _ROBOTS = (
     " This is a new experiment of the paper's design. The paper used Roboschool and policies that were not released; "
@@ -82,6 +84,15 @@ def _log_sections(logs: list[dict[str, Any]]) -> list[tuple[str, dict[str, Any]]
     ]
 
 
+def _shown(setting: Any, paths: list[str]) -> Any:
+    """Return the config without its folders, before YAML can wrap or escape a path."""
+    if isinstance(setting, dict):
+        return {_shown(key, paths): _shown(each, paths) for key, each in setting.items()}
+    if isinstance(setting, list):
+        return [_shown(each, paths) for each in setting]
+    return without_folders(setting, paths) if isinstance(setting, str) else setting
+
+
 def headlines(estimates: pd.DataFrame, summary: pd.DataFrame) -> str:
     """Return each domain's best line, how `auto` compares with the best other, and a line on the paper's claims."""
     lines = []
@@ -124,8 +135,10 @@ def study_page(
     declined = estimates[estimates["truth"].isna() & estimates["value"].isna()].drop_duplicates(
         ["domain", "method", "note"]
     )
+    paths = list(named_inputs(made["config"]))
     return render(
         "study.html",
+        paths,
         claim_groups=[
             ("The paper's claims", paper_claims(estimates)),
             ("The default estimate", auto_claims(estimates)),
@@ -149,5 +162,7 @@ def study_page(
         tables=[(title(domain), _truths(rows), _rows(rows)) for domain, rows in summary.groupby("domain", sort=False)],
         commit=made["commit"],
         versions=made["versions"],
-        config=yaml.safe_dump(made["config"], sort_keys=False, default_flow_style=None, allow_unicode=True),
+        config=yaml.safe_dump(
+            _shown(made["config"], paths), sort_keys=False, default_flow_style=None, allow_unicode=True
+        ),
     )

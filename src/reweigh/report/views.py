@@ -1,5 +1,6 @@
 """A result's weights, figures and notebook table, which are made when they are asked for."""
 
+import os
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -33,4 +34,5 @@ class Views:
 
         tables = wording.estimate_rows(result), wording.group_rows(result), wording.distribution_rows(result)
         lines = *wording.needed_lines(result), *wording.robustness_lines(result), *result.warnings
-        return render("notebook.html", tables=tables, lines=lines)
+        names = [*(target.target for target in result.targets), *result.declined]
+        return render("notebook.html", list(filter(os.path.exists, names)), tables=tables, lines=lines)

@@ -1,7 +1,7 @@
 """Reading config.yaml, a preset and the command line into a checked study, before any job runs."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from importlib.metadata import distributions
 from pathlib import Path
@@ -17,6 +17,7 @@ from reweigh.study import schema
 from reweigh.study.grid import combinations, expand
 from reweigh.study.plan import Domain, Study
 from reweigh.tables.files import fixed_part, locate
+from reweigh.target_kinds import prefixed
 
 Model = TypeVar("Model", bound=BaseModel)
 # A name becomes a folder.
@@ -76,6 +77,18 @@ def load_study(root: Path, overrides: Mapping[str, Any], *, imported: bool = Fal
     given = {name: {key: forced.get(key, value) for key, value in top.domains[name].items()} for name in names}
     domains = [domain for name in names for domain in _swept(name, given[name], top, imported)]
     return Study(domains, top.model_dump(exclude_none=True) | {"domains": given})
+
+
+def named_inputs(config: object, *, is_input: bool = False) -> Iterator[str]:
+    """Yield each log, target table and `depends_on` anywhere in a config, as it is written. It need not be valid."""
+    if isinstance(config, dict):
+        for key, each in config.items():
+            yield from named_inputs(each, is_input=is_input or key in ("log", "target", "depends_on"))
+    elif isinstance(config, list):
+        for each in config:
+            yield from named_inputs(each, is_input=is_input)
+    elif is_input and isinstance(config, str) and not prefixed(config)[0]:
+        yield config
 
 
 def _swept(name: str, given: dict[str, Any], top: schema.Top, imported: bool) -> list[Domain]:

@@ -1,4 +1,4 @@
-"""The working folder: where the workflow is, who else is running in it, and what in it is no longer used."""
+"""The working folder: where the workflow is, what it writes there, and who else is running in it."""
 
 import atexit
 import contextlib
@@ -6,12 +6,19 @@ import os
 import shutil
 import sys
 from pathlib import Path
+from urllib.parse import quote
 
 RESULTS = Path("results")
 STATE = Path(".snakemake", "reweigh")
 EARLIER = RESULTS / "release-0.1.0"
+STAGES = ("policies", "truth", "data", "distinct", "fits", "shards", "estimates")
 # All that any release writes, apart from the tables, figures and report, which every run replaces.
-_PRUNED = ("policies", "truth", "data", "distinct", "fits", "shards", "estimates", "logs", ".plan")
+INTERMEDIATE = (*STAGES, "logs", ".plan")
+
+
+def mark(name: str | Path) -> str:
+    """Return the words by which a figure or a job's log shows that it is ours. They are untrue of a renamed copy."""
+    return f"Written by Reweigh for {quote(str(name))}."
 
 
 def workflow_root() -> Path:
@@ -68,30 +75,5 @@ def keep_earlier_release() -> None:
     """Copy the tables, figures and report of release 0.1.0 aside. No later run can make them again from its files."""
     if (RESULTS / ".plan").is_dir() and not EARLIER.exists():
         partial = EARLIER.with_name(f".{EARLIER.name}")
-        shutil.copytree(RESULTS, partial, ignore=lambda *_: [*_PRUNED, partial.name], dirs_exist_ok=True)
+        shutil.copytree(RESULTS, partial, ignore=lambda *_: [*INTERMEDIATE, partial.name], dirs_exist_ok=True)
         partial.rename(EARLIER)
-
-
-def prune(arguments: list[str], *, delete: bool) -> int:
-    """Print, or delete, the files that Snakemake's summary of the study does not list. Return the exit status."""
-    import subprocess
-
-    summary = subprocess.run(snakemake_command(["--summary", *arguments]), capture_output=True, text=True, check=False)
-    if summary.returncode or (delete and any(Path(".snakemake", "locks").glob("*"))):
-        print(summary.stderr if summary.returncode else "A run is using this folder. Wait for it.", file=sys.stderr)
-        return 2
-    used = {Path(name) for line in summary.stdout.splitlines() for cell in line.split("\t") for name in cell.split(",")}
-    found = sorted((path for name in _PRUNED for path in (RESULTS / name).rglob("*")), reverse=True)
-    unused = [path for path in found if not path.is_dir() and path not in used]
-    print(
-        *unused[::-1], f"{len(unused)} unused files, {sum(p.lstat().st_size for p in unused) / 1e6:,.1f} MB.", sep="\n"
-    )
-    if delete:
-        for path in unused:
-            path.unlink()
-        for path in found:
-            if path.is_dir() and not any(path.iterdir()):
-                path.rmdir()
-    if unused:
-        print("They are deleted." if delete else "`reweigh prune --delete` deletes them.")
-    return 0

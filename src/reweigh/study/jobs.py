@@ -4,17 +4,18 @@ import errno
 import gc
 import json
 import os
-import shutil
 import sys
 import threading
 import time
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 from reweigh.errors import InputError, NoEstimate
+from reweigh.safe_files import remove, written_whole
+from reweigh.study.folder import mark
 from reweigh.study.record import Recorder
 from reweigh.study.store import Stored
 
@@ -78,13 +79,11 @@ def run(stage: Callable[..., None]) -> None:
     threading.Thread(target=_end_with, args=(int(os.environ.get("JOB_PARENT", os.getppid())),), daemon=True).start()
     job = Job(*sys.argv[1:])
     outputs = [Path(name) for name in job.arguments["output"]]
-    partials = [output.with_name(f".{output.name}.{os.getpid()}.partial") for output in outputs]
+    # This opens the job's log, by which `reweigh prune` knows it even when the output is gone.
+    print(mark(outputs[0]), flush=True)
     try:
-        stage(job, *partials)
-        for partial, output in zip(partials, outputs, strict=True):
-            # A killed run may have left a folder, which cannot be replaced in one step.
-            shutil.rmtree(output, ignore_errors=True)
-            partial.replace(output)
+        with ExitStack() as writing:
+            stage(job, *(writing.enter_context(written_whole(output)) for output in outputs))
     except (InputError, NoEstimate) as error:
         sys.exit(f"Error: {error}")
     except KeyboardInterrupt:
@@ -95,9 +94,9 @@ def run(stage: Callable[..., None]) -> None:
         cure = "Free some disk space, and run the same command again. Finished work is kept."
         sys.exit(f"Error: {outputs[0]}: {os.strerror(error.errno)}. {cure}")
     finally:
-        # These include any that a killed job left.
+        # A killed job may have left some.
         for path in (path for output in outputs for path in output.parent.glob(f".{output.name}.*.partial")):
-            shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+            remove(path)
 
 
 def _end_with(parent: int) -> None:

@@ -1,0 +1,101 @@
+"""`reweigh prune`: the files that the study provably wrote, and that the config does not use."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from reweigh.errors import InputError
+from reweigh.safe_files import reached_from, real
+from reweigh.study.config import named_inputs
+from reweigh.study.folder import INTERMEDIATE, RESULTS, keep_earlier_release, mark, snakemake_command
+from reweigh.study.ownership import recorded, wrote_intermediate
+from reweigh.tables.files import fixed_part, locate
+
+_LOGS = RESULTS / "logs"
+_LEFT_BY_A_KILLED_JOB = re.compile(
+    r"\.(seeds-\d+-\d+|shard-\d+|rollouts-\d+|exact|policies|weights)\.parquet\.\d+\.partial"
+)
+
+
+def prune(arguments: list[str], *, delete: bool) -> int:
+    """Print, or delete, our files that Snakemake's summary of the study does not list. Return the exit status."""
+    summary = subprocess.run(snakemake_command(["--summary", *arguments]), capture_output=True, text=True, check=False)
+    if summary.returncode or (delete and any(Path(".snakemake", "locks").glob("*"))):
+        print(summary.stderr if summary.returncode else "A run is using this folder. Wait for it.", file=sys.stderr)
+        return 2
+    cells = (cell for line in summary.stdout.splitlines() for cell in line.split("\t"))
+    used = {Path(name) for cell in cells for name in (cell, *cell.split(","))}
+    records = {path: recorded(path) for path in _files()}
+    inputs = set(_inputs(arguments, records))
+    unused = sorted(path for path in _unused(records, used) if inputs.isdisjoint([real(path), *real(path).parents]))
+    print(
+        *unused, f"{len(unused)} unused files, {sum(path.stat().st_size for path in unused) / 1e6:,.1f} MB.", sep="\n"
+    )
+    if delete:
+        # This is the last moment at which the first release's folder can be known for what it is.
+        keep_earlier_release()
+        for path in unused:
+            path.unlink()
+            with suppress(OSError):
+                for folder in path.parents[: -len(RESULTS.parts) - 1]:
+                    folder.rmdir()
+    if unused:
+        print("They are deleted." if delete else "`reweigh prune --delete` deletes them.")
+    return 0
+
+
+def _files() -> Iterator[Path]:
+    """What a link leads to may be another study's, so none is followed."""
+    for top in (RESULTS / name for name in INTERMEDIATE if not (RESULTS / name).is_symlink()):
+        paths = (Path(folder, name) for folder, _, names in os.walk(top) for name in names)
+        yield from (path for path in paths if path.is_file() and not path.is_symlink())
+
+
+def _unused(records: dict[Path, dict[str, Any]], used: set[Path]) -> Iterator[Path]:
+    written = {path for path, metadata in records.items() if wrote_intermediate(path, metadata)}
+    weighted = [path for path in written if records[path]["settings"].get("questions", {}).get("save_weights")]
+    weights = {path.with_name("weights.parquet") for path in weighted if path not in used}
+    for path in records.keys() - used:
+        if path.is_relative_to(_LOGS):
+            output = RESULTS / path.relative_to(_LOGS).with_suffix(".parquet")
+            ours = path.suffix == ".log" and (output in written or _has_mark(path, output))
+        elif path.is_relative_to(RESULTS / ".plan"):
+            ours = _is_job_plan(path)
+        else:
+            ours = path in written or (path in weights and bool(records[path]))
+        if ours or _LEFT_BY_A_KILLED_JOB.fullmatch(path.name):
+            yield path
+
+
+def _has_mark(path: Path, output: Path) -> bool:
+    with suppress(OSError), path.open("rb") as file:
+        return mark(output).encode() in file.read(10_000)
+    return False
+
+
+def _is_job_plan(path: Path) -> bool:
+    """Release 0.1.0 wrote each job's inputs as JSON."""
+    with suppress(OSError, ValueError):
+        return path.suffix == ".json" and isinstance(plan := json.loads(path.read_bytes()), dict) and "inputs" in plan
+    return False
+
+
+def _inputs(arguments: list[str], records: dict[Path, dict[str, Any]]) -> Iterator[Path]:
+    """Yield what is read by any config in this folder or on the command line, or was read for any stored file."""
+    named = {name for metadata in records.values() for name in metadata.get("settings", {}).get("sources", [])}
+    given = [text for argument in arguments for text in (argument, argument.partition("=")[2])]
+    beside = [str(path) for suffix in ("yaml", "yml") for path in Path().glob(f"*.{suffix}")]
+    for text in given + beside:
+        with suppress(OSError, ValueError, yaml.YAMLError):
+            named.update(named_inputs(yaml.safe_load(Path(text).read_bytes() if os.path.isfile(text) else text)))  # noqa: PTH113
+    for name in named:
+        with suppress(InputError):
+            yield from reached_from(fixed_part(locate(name, must_exist=False)))

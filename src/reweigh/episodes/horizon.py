@@ -72,8 +72,19 @@ def lengths_pile_up(log: Log) -> bool:
 
 
 def ends_by_the_clock(log: Log) -> bool:
-    """Return whether the log says that episodes are over at a fixed step, so that no horizon reaches beyond it."""
-    return log.truncated is not None and not _cut_at_the_longest(log) and lengths_pile_up(log)
+    """Return whether the log says that episodes are over at a fixed step, so that no horizon reaches beyond it.
+
+    They are not if what the longest did last also ends other episodes, often enough to explain the pile.
+    """
+    if log.truncated is None or _cut_at_the_longest(log) or not lengths_pile_up(log):
+        return False
+    if not log.discrete or log.contexts.hardly_repeat():
+        return True
+    pairs, final = log.contexts.cells().pairs, log.layout.step == log.layout.longest - 1
+    ended = np.zeros(log.layout.rows, bool)
+    ended[log.layout.lasts] = ~log.truncated
+    chances = (pairs.total(ended & ~final) + 0.5) / (pairs.total(~final) + 1)
+    return bool(np.log(chances[pairs.codes[final]]).sum() < math.log(NEGLIGIBLE))
 
 
 def shows_logger_value(log: Log, gamma: float) -> bool:
@@ -81,7 +92,7 @@ def shows_logger_value(log: Log, gamma: float) -> bool:
     longest = log.layout.longest
     if steps_valued(log, gamma) <= longest or gamma**longest <= NEGLIGIBLE:
         return True
-    return not (_cut_at_the_longest(log) or lengths_pile_up(log))
+    return not (lengths_pile_up(log) if log.truncated is None else _cut_at_the_longest(log))
 
 
 def outruns(log: Log, gamma: float) -> bool:

@@ -56,6 +56,14 @@ def test_nor_are_a_few_people_even_as_groups(tmp_path, changed):
     log = changed(patients(people=15))
     result, shown = all_shown(log, tmp_path, "wis", "counts", by=log.columns[0])
     assert "secret" not in shown and not result.groups and "15 are left out" in shown
+    assert not re.search(r"\d\d\d\.123\b", shown)
+
+
+@pytest.mark.parametrize("who", ["state_who", "state_email"])
+def test_a_group_of_one_persons_many_rows_shows_nothing_of_them(tmp_path, who):
+    log = patients().assign(site=lambda f: np.where(f["state_who"] == "secret3", "annex", "main"))
+    _, shown = all_shown(log.rename(columns={"state_who": who}), tmp_path, by="site")
+    assert "secret" not in shown and "121.123" not in shown and ("annex" not in shown or who == "state_who")
 
 
 def test_a_reason_for_no_estimate_names_nobody():

@@ -38,9 +38,9 @@ class Assessment(NamedTuple):
 
 def with_overlap(sample: Sample, estimate: Estimate, *, may_decline: bool) -> Assessment:
     """Return the estimate with the share of the target's episodes that the log lacks. Clipping hides none."""
-    members, found = sample.log.members, Support(0.0, 0.0)
+    found = Support(0.0, 0.0)
     if sample.propensities is not None and sample.log.chances is None:
-        found = support(sample if members is None else sample.take(np.flatnonzero(members)))
+        found = support(sample)
     missing = estimate.missing
     if missing is None:
         missing = max(

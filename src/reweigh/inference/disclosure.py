@@ -1,7 +1,7 @@
 """What a report or a warning may say of the log without showing an individual's values.
 
 A label is named only if it is common, a region is described by round ranges, and a return is rounded until it could be
-any of several people's. The people are the log's independent units: its clusters, or else its episodes.
+any of several people's. The units are those of `people`.
 """
 
 import math
@@ -32,16 +32,29 @@ def common_labels(column: Column, units: Ints, *, most_levels: float = _FEW_LEVE
     """Return whether each of a column's labels may be shown. `units` has the unit of each of its values."""
     assert column.labels is not None
     levels = len(column.labels)
-    if levels > most_levels or (levels > _KINDS and _IDENTIFIER.fullmatch(column.name.replace(" ", "_"))):
+    if levels > most_levels or _identifies(column):
         return np.zeros(levels, bool)
     pairs = cross([Groups(column.values, levels), factorize(units)]).first()
     shared = np.bincount(column.values[pairs], minlength=levels) >= FEWEST_UNITS
     return np.asarray(shared & [not _ADDRESS.search(str(label)) for label in column.labels])
 
 
+def _identifies(column: Column) -> bool:
+    if column.labels is None or len(column.labels) <= _KINDS:
+        return False
+    addresses = all(_ADDRESS.search(str(label)) for label in column.labels[:_KINDS])
+    return addresses or bool(_IDENTIFIER.fullmatch(column.name.replace(" ", "_")))
+
+
+def people(log: Log) -> Ints:
+    """Return whose each episode is: by the clusters or a state column that identifies, whichever shows the fewest."""
+    named = (factorize(column.values[log.layout.starts]) for column in log.state if _identifies(column))
+    return min([log.units, *named], key=lambda groups: groups.size).codes
+
+
 def row_units(log: Log) -> Ints:
-    """Return each row's independent unit."""
-    return log.layout.spread(log.units.codes)
+    """Return whose each row is."""
+    return log.layout.spread(people(log))
 
 
 def action_names(log: Log, codes: Ints) -> list[str]:
@@ -64,7 +77,9 @@ def region_around(log: Log, row: int) -> str:
 
 def _condition(column: Column, row: int, units: Ints) -> Iterator[tuple[str, Bools]]:
     """Yield what may be said of this row's value, if anything, and the rows of which that holds too."""
-    if column.labels is None and (levels := factorize(column.values)).size <= _FEW_LEVELS:
+    # Small whole numbers are codes or counts, and others are measurements, however few they are.
+    if column.labels is None and np.isin(column.values, np.arange(-1, _FEW_LEVELS)).all():
+        levels = factorize(column.values)
         column = Column(column.name, levels.codes, column.values[levels.first()])
     if column.labels is not None and common_labels(column, units)[column.values[row]]:
         yield f"{column.name} = {column.labels[column.values[row]]}", column.values == column.values[row]

@@ -13,7 +13,7 @@ from reweigh.episodes.arrays import Floats, Ints, factorize
 from reweigh.episodes.streams import stream
 from reweigh.errors import NoEstimate
 from reweigh.estimators.base import Estimate, Sample, Simulation, Unseen
-from reweigh.inference.disclosure import FEWEST_UNITS, blurred
+from reweigh.inference.disclosure import FEWEST_UNITS, blurred, people
 from reweigh.inference.intervals import Uncertain, linearised
 from reweigh.learners.inputs import state_inputs
 from reweigh.results import Band, Interval
@@ -27,7 +27,7 @@ _FEWEST_EPISODES = 5
 class Returns(Protocol):
     """`shares` sum to 1. `missing` is the share of the target's episodes whose return is not known.
 
-    `owners` has the independent unit that each of the `values` belongs to.
+    `owners` has the person that each of the `values` belongs to.
     """
 
     values: Floats
@@ -52,7 +52,7 @@ class Weighted:
             raise NoEstimate("Too few whole episodes stand for the target to give its return's distribution.")
         self._units = log.units if log.lots is None else factorize(log.lots)
         self.values, self.missing = sample.returns, max(missing, overlap.shortfall)
-        self.owners = log.units.codes
+        self.owners = people(log)
         self._plain = weights.frequencies * weights.scaled_final[1] / weights.final_totals.weight[0]
         self._population, starts = log.start_weights / log.start_weights.sum(), log.layout.starts
         inputs, room = state_inputs(log).take(starts), int(min(overlap.ess // _EPISODES_A_FEATURE, _MOST_FEATURES))

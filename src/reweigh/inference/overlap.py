@@ -44,13 +44,16 @@ def avoided_probability(table: Cells, unseen: Floats, count: Floats) -> Floats:
     return np.where((unseen - explained) * visits > 5, np.maximum(unseen - explained, pooled), pooled)
 
 
-def support(problem: Problem) -> Support:
+def support(whole: Problem) -> Support:
+    """Return that of the log's members. Regions are described from all its rows, since a few show too much."""
+    members = None if whole.log.members is None else np.flatnonzero(whole.log.members)
+    problem = whole if members is None else whole.take(members)
     log, distribution = problem.log, problem.target.distribution
     if log.discrete and log.layout.rows > 4 * _GLANCE_ROWS:
         # What a part of the log shows, the whole shows too.
         some = subsample(log.having(targets=(problem.target,), behavior=problem.weights.behavior), _GLANCE_ROWS)
         if some.layout.rows <= 4 * _GLANCE_ROWS and not some.contexts.hardly_repeat():
-            found = support(Problem.of(some, problem.gamma))
+            found = support(Problem.of(some.having(members=None), problem.gamma))
             if found.unseen < 1e-12 and target_table(some.contexts.cells(), some.targets[0]) is not None:
                 return found
     if log.discrete and not log.contexts.hardly_repeat():
@@ -63,10 +66,11 @@ def support(problem: Problem) -> Support:
             avoided = avoided_probability(table, unseen, count)
             worst = [state for state in np.argsort(-unseen * visits)[:_EXAMPLES] if unseen[state] > 1e-4]
             rows = table.pair_row[table.pair_context.first()[worst]]
+            rows = rows if members is None else whole.log.layout.rows_of(members)[rows]
             return Support(
                 float(unseen @ visits / visits.sum()),
                 _chance_in_episode(problem, avoided[table.contexts.codes]) if avoided.max() > 1e-15 else 0.0,
-                tuple(dict.fromkeys(_brief(region_around(log, row)) for row in rows)),
+                tuple(dict.fromkeys(_brief(region_around(whole.log, row)) for row in rows)),
             )
     never = np.zeros(1)
     if isinstance(distribution, ActionTable):

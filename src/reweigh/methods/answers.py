@@ -13,7 +13,7 @@ from reweigh.errors import NoEstimate
 from reweigh.estimators.base import Estimate, Exposure, Sample
 from reweigh.inference.assessment import Assessment
 from reweigh.inference.comparisons import could_be_best, episodes_needed, ratio_interval
-from reweigh.inference.disclosure import FEWEST_UNITS, common_labels
+from reweigh.inference.disclosure import FEWEST_UNITS, common_labels, people
 from reweigh.inference.intervals import Uncertain
 from reweigh.methods.recipe import Recipe
 from reweigh.questions import LOGGER, Questions
@@ -100,13 +100,13 @@ def by_group(recipe: Recipe, sample: Sample, warnings: list[str]) -> Iterator[tu
         sample = recipe.sample(log, source)
     within = np.ones(log.layout.episodes, bool) if log.members is None else log.members
     # The user asked for these groups, so their number alone is no sign that each is a person.
-    common = common_labels(groups.take(np.flatnonzero(within)), log.units.codes[within], most_levels=np.inf)
+    common = common_labels(groups.take(np.flatnonzero(within)), people(log)[within], most_levels=np.inf)
     codes = np.unique(groups.values[within])
     if withheld := np.count_nonzero(~common[codes]):
-        units = "episodes in a batch" if log.is_batch else "episodes" if log.clusters is None else "clusters"
         warnings.append(
             f"Of the groups, {withheld} {'is' if withheld == 1 else 'are'} left out, for having fewer than "
-            f"{FEWEST_UNITS} {units} or a name that may be a person's. Group by a coarser column."
+            f"{FEWEST_UNITS} independent episodes{' in a batch' * log.is_batch} or a name that may be a person's. "
+            "Group by a coarser column."
         )
     for code in recipe.progress(codes[common[codes]].tolist(), "Estimating in each group"):
         members, name = within & (groups.values == code), str(groups.labels[code])

@@ -59,7 +59,40 @@ def _steps(horizon: float, gamma: float) -> int:
 def steps_valued(log: Log, gamma: float) -> int:
     """Return the number of steps that a model must run: the horizon's, or as many as the discount leaves any weight."""
     steps = _steps(log.horizon or log.layout.longest, gamma)
+    if steps > log.layout.longest and ends_by_the_clock(log):
+        steps = log.layout.longest
     return steps if gamma == 1 else min(steps, 3 * _steps(math.inf, gamma))
+
+
+def lengths_pile_up(log: Log) -> bool:
+    """Return whether many episodes have the greatest length, as at a limit. Without one, lengths thin out."""
+    lengths, longest = log.layout.lengths, log.layout.longest
+    at_limit = int(np.count_nonzero(lengths == longest))
+    return bool(log.layout.rectangular or at_limit >= max(4, int(np.count_nonzero(lengths == longest - 1))))
+
+
+def ends_by_the_clock(log: Log) -> bool:
+    """Return whether the log says that episodes are over at a fixed step, so that no horizon reaches beyond it.
+
+    They are not if what the longest did last also ends other episodes, often enough to explain the pile.
+    """
+    if log.truncated is None or _cut_at_the_longest(log) or not lengths_pile_up(log):
+        return False
+    if not log.discrete or log.contexts.hardly_repeat():
+        return True
+    pairs, final = log.contexts.cells().pairs, log.layout.step == log.layout.longest - 1
+    ended = np.zeros(log.layout.rows, bool)
+    ended[log.layout.lasts] = ~log.truncated
+    chances = (pairs.total(ended & ~final) + 0.5) / (pairs.total(~final) + 1)
+    return bool(np.log(chances[pairs.codes[final]]).sum() < math.log(NEGLIGIBLE))
+
+
+def shows_logger_value(log: Log, gamma: float) -> bool:
+    """Return whether the logged returns are those of the whole horizon, as they must be to compare a target with."""
+    longest = log.layout.longest
+    if steps_valued(log, gamma) <= longest or gamma**longest <= NEGLIGIBLE:
+        return True
+    return not (lengths_pile_up(log) if log.truncated is None else _cut_at_the_longest(log))
 
 
 def outruns(log: Log, gamma: float) -> bool:

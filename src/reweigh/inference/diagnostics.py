@@ -114,14 +114,14 @@ def _check_episodes(log: Log, checks: LoggerChecks) -> None:
 
 
 def check_target(sample: Sample, assessment: Assessment) -> list[str]:
-    warnings = []
+    warnings = list(filter(None, [assessment.estimate.why_no_interval]))
     found, overlap = assessment.support, assessment.estimate.overlap and assessment.estimate.overlap(sample.weights)
     # Exact probabilities make up for the actions that a state merely happens not to show.
     exact = sample.propensities is not None and sample.propensities.is_logged and not assessment.rests_on_model
     # So do the models of an estimator that measures what is missing for itself.
     exact = exact or assessment.estimate.missing is not None
     if assessment.missing >= _NOTABLE_SHARE or (found.unseen >= _NOTABLE_SHARE and not exact):
-        where = f", most of all in state {'; '.join(found.states)}" if found.states else ""
+        where = f" (most of all in: {'; '.join(found.states)})" if found.states else ""
         if assessment.rests_on_model and assessment.estimate.missing is not None:
             cause = "The target reaches states, or takes actions there, that lie far from every logged one."
         elif found.unseen >= _NOTABLE_SHARE or found.missing >= assessment.missing / 2:
@@ -130,7 +130,8 @@ def check_target(sample: Sample, assessment: Assessment) -> list[str]:
             cause = "In some states the target does what the logger never does."
         allowance = f" The interval allows for {assessment.missing:.1%} of its episodes going otherwise."
         cure = "Log those cases, or move the target toward the logger."
-        warnings.append(f"{cause}{allowance * (assessment.missing >= _NOTABLE_SHARE / 10)} {cure}")
+        allowed = assessment.uncertain is not None and assessment.missing >= _NOTABLE_SHARE / 10
+        warnings.append(f"{cause}{allowance * allowed} {cure}")
     if (
         sample.log.horizon != sample.log.layout.longest
         and assessment.estimate.running >= _NOTABLE_SHARE + 2 / sample.log.episodes

@@ -8,6 +8,7 @@ from reweigh.episodes.arrays import Floats, factorize, ratio
 from reweigh.episodes.contexts import Cells
 from reweigh.episodes.policies import ActionTable, target_table
 from reweigh.episodes.resampling import subsample
+from reweigh.inference.disclosure import region_around
 from reweigh.values.base import Problem
 from reweigh.values.time_limit import has_time_limit
 
@@ -20,7 +21,7 @@ class Support(NamedTuple):
     """`unseen`: the target's mean probability, over logged steps, of actions never logged in that state.
 
     `missing`: the chance that a target's episode takes one that the logger avoids, and did not merely happen
-    to skip. `states` names the states with most unseen probability.
+    to skip. `states` describes the regions with most unseen probability.
     """
 
     unseen: float
@@ -43,13 +44,16 @@ def avoided_probability(table: Cells, unseen: Floats, count: Floats) -> Floats:
     return np.where((unseen - explained) * visits > 5, np.maximum(unseen - explained, pooled), pooled)
 
 
-def support(problem: Problem) -> Support:
+def support(whole: Problem) -> Support:
+    """Return that of the log's members. Regions are described from all its rows, since a few show too much."""
+    members = None if whole.log.members is None else np.flatnonzero(whole.log.members)
+    problem = whole if members is None else whole.take(members)
     log, distribution = problem.log, problem.target.distribution
     if log.discrete and log.layout.rows > 4 * _GLANCE_ROWS:
         # What a part of the log shows, the whole shows too.
         some = subsample(log.having(targets=(problem.target,), behavior=problem.weights.behavior), _GLANCE_ROWS)
         if some.layout.rows <= 4 * _GLANCE_ROWS and not some.contexts.hardly_repeat():
-            found = support(Problem.of(some, problem.gamma))
+            found = support(Problem.of(some.having(members=None), problem.gamma))
             if found.unseen < 1e-12 and target_table(some.contexts.cells(), some.targets[0]) is not None:
                 return found
     if log.discrete and not log.contexts.hardly_repeat():
@@ -62,10 +66,11 @@ def support(problem: Problem) -> Support:
             avoided = avoided_probability(table, unseen, count)
             worst = [state for state in np.argsort(-unseen * visits)[:_EXAMPLES] if unseen[state] > 1e-4]
             rows = table.pair_row[table.pair_context.first()[worst]]
+            rows = rows if members is None else whole.log.layout.rows_of(members)[rows]
             return Support(
                 float(unseen @ visits / visits.sum()),
                 _chance_in_episode(problem, avoided[table.contexts.codes]) if avoided.max() > 1e-15 else 0.0,
-                tuple(map(_brief, map(log.describe_state, rows))),
+                tuple(dict.fromkeys(_brief(region_around(whole.log, row)) for row in rows)),
             )
     never = np.zeros(1)
     if isinstance(distribution, ActionTable):
@@ -93,7 +98,7 @@ def outlasting_share(problem: Problem) -> float:
 
 
 def _brief(text: str) -> str:
-    return text if len(text) <= 80 else f"{text[:79]}…"
+    return text if len(text) <= 160 else f"{text[:159]}…"
 
 
 def _ratio_shortfall(problem: Problem) -> float:

@@ -8,9 +8,11 @@ import pandas as pd
 import yaml
 
 from reweigh.report.claims import FEWEST_SEEDS, auto_claims, nearest_target, paper_claims
+from reweigh.report.folders import without_folders
 from reweigh.report.page import embedded, render
 from reweigh.report.style import title
 from reweigh.results import Result
+from reweigh.study.config import named_inputs
 
 _ROBOTS = (
     " This is a new experiment of the paper's design. The paper used Roboschool and policies that were not released; "
@@ -82,6 +84,15 @@ def _log_sections(logs: list[dict[str, Any]]) -> list[tuple[str, dict[str, Any]]
     ]
 
 
+def _shown(setting: Any, paths: list[str]) -> Any:
+    """Return the config without its folders, before YAML can wrap or escape a path."""
+    if isinstance(setting, dict):
+        return {_shown(key, paths): _shown(each, paths) for key, each in setting.items()}
+    if isinstance(setting, list):
+        return [_shown(each, paths) for each in setting]
+    return without_folders(setting, paths) if isinstance(setting, str) else setting
+
+
 def headlines(estimates: pd.DataFrame, summary: pd.DataFrame) -> str:
     """Return each domain's best line, how `auto` compares with the best other, and a line on the paper's claims."""
     lines = []
@@ -96,7 +107,8 @@ def headlines(estimates: pd.DataFrame, summary: pd.DataFrame) -> str:
         ratio = f"{claim.ratio:.2g} ({claim.lower:.2g} to {claim.upper:.2g})"
         lines.append(f"{claim.domain}, {claim.episodes:,} episodes: {own} has {ratio} times the MSE of {other}.")
     for row in estimates[estimates["truth"].isna()].to_dict("records"):
-        found = "no estimate" if row["note"] else "{value:.4g} ({lower:.4g} to {upper:.4g})".format_map(row)
+        interval = "no interval" if pd.isna(row["lower"]) else "{lower:.4g} to {upper:.4g}".format_map(row)
+        found = "no estimate" if row["note"] else f"{row['value']:.4g} ({interval})"
         lines.append(f"{row['domain']}, {row['target']}, by {row['method']}: {found}.")
     if verdicts := Counter(claim.verdict for claim in paper_claims(estimates)):
         lines.append(f"The paper's claims. {' '.join(f'{name.capitalize()}: {n}.' for name, n in verdicts.items())}")
@@ -123,8 +135,10 @@ def study_page(
     declined = estimates[estimates["truth"].isna() & estimates["value"].isna()].drop_duplicates(
         ["domain", "method", "note"]
     )
+    paths = list(named_inputs(made["config"]))
     return render(
         "study.html",
+        paths,
         claim_groups=[
             ("The paper's claims", paper_claims(estimates)),
             ("The default estimate", auto_claims(estimates)),
@@ -148,5 +162,7 @@ def study_page(
         tables=[(title(domain), _truths(rows), _rows(rows)) for domain, rows in summary.groupby("domain", sort=False)],
         commit=made["commit"],
         versions=made["versions"],
-        config=yaml.safe_dump(made["config"], sort_keys=False, default_flow_style=None, allow_unicode=True),
+        config=yaml.safe_dump(
+            _shown(made["config"], paths), sort_keys=False, default_flow_style=None, allow_unicode=True
+        ),
     )

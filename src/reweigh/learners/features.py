@@ -52,7 +52,7 @@ class Encoder:
                     features += [Feature(index, lag, NUMBER, power, centre, scale) for power in powers]
                 else:
                     features += [Feature(index, lag, int(label)) for label in _frequent(column.values)]
-            if len(features) > MOST_FEATURES:
+            if len(features) > MOST_FEATURES and (history or degree > 1):
                 raise InputError(
                     f"The state and its history make more than {MOST_FEATURES:,} features. "
                     "Use fewer state columns, less history or a lower degree."

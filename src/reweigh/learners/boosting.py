@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from reweigh.episodes.arrays import Bools, Floats, Ints
 from reweigh.learners.folds import FOLDS, Folds
 from reweigh.learners.inputs import Inputs
+from reweigh.learners.lightgbm_library import load_lightgbm
 
 # Labels with more values than this are left to the tables, whose prediction is among the trees' features.
 _MOST_LEVELS = 32
@@ -55,8 +56,7 @@ def _boosted(
     classes: int,
     count: int,
 ) -> list[Any]:
-    import lightgbm
-
+    lightgbm = load_lightgbm()
     rows = folds.training[: max(int(_MOST_TREE_ROWS / _MOST_ROUNDS / max(classes, 1)), 5000)]
     x, fold = tree_features(inputs.take(rows), *(column[rows] for column in more)), folds.fold[rows]
     if not x.shape[1] or np.bincount(fold, minlength=FOLDS).min() < 4:

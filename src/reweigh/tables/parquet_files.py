@@ -1,8 +1,9 @@
 """A parquet file, or a folder of them, as a `Sheet`."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -14,29 +15,52 @@ from reweigh.errors import InputError
 from reweigh.tables import limits
 from reweigh.tables.arrow import Arrow, to_numpy
 from reweigh.tables.files import fixed_part, locate, minari_data, require_readable
+from reweigh.tables.folders import files_under
+from reweigh.tables.lake_tables import current_files
+from reweigh.tables.schemas import joint_schema
 from reweigh.tables.sheet import Cells, Origin, Sheet
 
 PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
+_MARK = b"PAR1"
 _PART_ROWS = 1 << 22
 
 
 class ParquetSource:
-    """Parquet files as one table. Subfolders of `base` such as episode=3/ give columns."""
+    """Parquet files as one table. A column that the files disagree on is refused when it is read.
 
-    def __init__(self, files: list[Path], base: Path, name: str) -> None:
-        self.files, self._base = files, base
+    Subfolders of `base` such as episode=3/ give columns, and so do the values that `files` maps each file to.
+    """
+
+    def __init__(self, files: Mapping[Path, Mapping[str, Any]], base: Path, name: str) -> None:
+        self.files, self._base, self.origin = list(files), base, Origin(name, self._place)
         with _naming_damage(name):
-            parts = [(footer.num_rows, footer.schema.to_arrow_schema()) for footer in map(pq.read_metadata, files)]
-            self._keys, from_folders = _partitions(files, base)
-            self.schema = pa.unify_schemas([*(own for _, own in parts), from_folders], promote_options="permissive")
-        self._ends = np.cumsum([rows for rows, _ in parts])
+            from_folders = _partitions(self.files, base)
+        self._keys = [{**keys, **files[file]} for file, keys in zip(files, from_folders, strict=True)]
+        self._rows, schemas = list[int](), dict[str, Any]()
+        for file, keys in zip(files, self._keys, strict=True):
+            with self._reading(file):
+                footer = pq.read_metadata(file)
+                own = footer.schema.to_arrow_schema()
+            self._rows.append(footer.num_rows)
+            # A file without rows has no say, unless none has any.
+            if footer.num_rows or (file == self.files[-1] and not schemas):
+                added = [pa.field(key, value.type) for key, value in keys.items() if key not in own.names]
+                schemas[self._shown(file)] = pa.schema([*own, *added])
+        self.schema, self._faults = joint_schema(schemas)
+        self._ends = np.cumsum(self._rows)
         self.headers: list[str] = self.schema.names
-        self.rows, self.origin = int(self._ends[-1]), Origin(name, self._place)
+        self.rows = int(self._ends[-1])
+
+    def _shown(self, file: Path) -> str:
+        return file.name if file == self._base else str(file.relative_to(self._base))
+
+    def _reading(self, file: Path) -> AbstractContextManager[None]:
+        return _naming_damage(self.origin.name, "it" if file == self._base else self._shown(file))
 
     def _place(self, row: int) -> str:
         at = int(np.searchsorted(self._ends, row, "right"))
         within = f"row {row - (self._ends[at - 1] if at else 0) + 1}"
-        return within if self.files == [self._base] else f"{within} of {self.files[at].relative_to(self._base)}"
+        return within if self.files == [self._base] else f"{within} of {self._shown(self.files[at])}"
 
     def sheet(self) -> Sheet:
         limits.ROWS.check(self.rows, self.origin.name)
@@ -66,52 +90,70 @@ class ParquetSource:
 
     def _batches(self, columns: list[str], size: int) -> Iterator[Arrow]:
         """Arrow's dataset scanner would decode a whole file ahead of its reader."""
-        schema = pa.schema([self.schema.field(name).with_nullable(True) for name in columns])
-        for path, keys in zip(self.files, self._keys, strict=True):
-            with _naming_damage(self.origin.name), pq.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
-                held = [name for name in columns if name in file.schema_arrow.names]
-                for batch in file.iter_batches(size, columns=held, use_threads=False):
+        if fault := next(filter(None, map(self._faults.get, columns)), None):
+            raise self.origin.error(fault)
+        schema = pa.schema([self.schema.field(name) for name in columns])
+        for path, keys in compress(zip(self.files, self._keys, strict=True), self._rows):
+            with self._reading(path), pq.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
+                held = set(file.schema_arrow.names)
+                for batch in file.iter_batches(
+                    size, columns=[name for name in columns if name in held], use_threads=False
+                ):
                     parts = [
-                        batch[name].cast(kind)
-                        if name in held
-                        else pa.repeat(pa.scalar(keys.get(name)), len(batch)).cast(kind)
+                        (batch[name] if name in held else pa.repeat(keys[name], len(batch))).cast(kind)
                         for name, kind in zip(columns, schema.types, strict=True)
                     ]
                     yield pa.RecordBatch.from_arrays(parts, schema=schema)
 
 
-def _partitions(files: list[Path], base: Path) -> tuple[list[dict[str, Any]], Any]:
-    """Return the values that each file's folders give, and their schema."""
+def _partitions(files: list[Path], base: Path) -> list[dict[str, Any]]:
+    """Return the values that each file's folders give, as Arrow's scalars."""
     if not any("=" in folder for file in files for folder in file.relative_to(base).parts[:-1]):
-        return [{} for _ in files], pa.schema([])
+        return [{} for _ in files]
     import pyarrow.dataset as ds
 
     dataset = ds.dataset(list(map(str, files)), partitioning="hive", partition_base_dir=str(base))
-    keys = [ds.get_partition_keys(part.partition_expression) for part in dataset.get_fragments()]
-    return keys, dataset.partitioning.schema
+    schema = dataset.partitioning.schema
+    found = (ds.get_partition_keys(part.partition_expression) for part in dataset.get_fragments())
+    return [
+        {key: pa.scalar(keys[key], schema.field(key).type) for key in schema.names if key in keys} for keys in found
+    ]
 
 
 def parquet_source(source: object) -> ParquetSource | None:
-    """Return the files of a path, a folder or a pattern such as logs/*.parquet, or None if they are not parquet."""
+    """Return the files of a path, a folder or a pattern such as logs/*.parquet, or None for another kind of source."""
     if not isinstance(source, str | os.PathLike):
         return None
     name, path = os.fspath(source), locate(source, must_exist=False)
-    if (base := fixed_part(path)) != path:
-        matches = sorted(base.glob(str(path.relative_to(base))))
-    elif path.is_file() or (path.is_dir() and not minari_data(path)):
+    if (base := fixed_part(path)) == path:
+        if not (path.is_file() or (path.is_dir() and not minari_data(path))):
+            return None
         require_readable(path, name)
-        matches = [path]
-    else:
-        return None
-    found = (file for match in matches for file in (sorted(match.rglob("*")) if match.is_dir() else [match]))
-    files = [file for file in found if file.suffix.lower() in PARQUET_SUFFIXES and file.is_file()]
-    # Spark and Dask keep their bookkeeping under names that begin with a dot or an underscore.
-    files = [
-        file for file in files if file == path or not any(part[0] in "._" for part in file.relative_to(base).parts)
-    ]
-    if not files and not path.is_file():
+        if path.is_file():
+            return ParquetSource({path: {}}, path, name) if _is_parquet(path, name) else None
+    files = current_files(files_under(base, path.relative_to(base).parts, name), name)
+    others = [file for file in files if not _is_parquet(file, name)]
+    if len(others) == len(files):
         raise InputError(f"{name}: it holds no parquet files and no Minari dataset. Name a file.")
-    return ParquetSource(list(dict.fromkeys(files)), base, name) if files else None
+    if others:
+        raise InputError(
+            f"{name}: {others[0].relative_to(base)} is not a parquet file. If it is part of the log, save it as "
+            "parquet. If not, move it away, or name the log's files with a pattern such as 'logs/**/*.parquet'."
+        )
+    return ParquetSource(files, base, name)
+
+
+def _is_parquet(file: Path, name: str) -> bool:
+    """Hive, for one, gives its files no suffix."""
+    if not file.is_file():
+        return False
+    if file.suffix.lower() in PARQUET_SUFFIXES:
+        return True
+    with _naming_damage(name, file.name), file.open("rb") as opened:
+        if opened.read(len(_MARK)) != _MARK:
+            return False
+        opened.seek(-len(_MARK), os.SEEK_END)
+        return opened.read() == _MARK
 
 
 def _released(cells: Arrow) -> Cells:
@@ -124,9 +166,9 @@ def _released(cells: Arrow) -> Cells:
 
 
 @contextmanager
-def _naming_damage(name: str) -> Iterator[None]:
+def _naming_damage(name: str, which: str = "it") -> Iterator[None]:
     try:
         yield
     except (pa.ArrowException, OSError) as error:
         reason = str(error).splitlines()[0].rstrip(".")
-        raise InputError(f"{name}: it can't be read as parquet ({reason}). Export it again.") from None
+        raise InputError(f"{name}: {which} can't be read as parquet ({reason}). Export it again.") from None

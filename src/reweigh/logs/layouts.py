@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from reweigh.tables.sheet import squashed
+
 _NAMES = {
     "episode": ("eps_id",),
     "state": ("observations", "obs"),
@@ -15,10 +17,16 @@ _NAMES = {
 
 
 def library_columns(headers: Sequence[str]) -> dict[str, list[str]]:
-    """Return our name -> theirs, if the state, the actions and the rewards all bear their names."""
+    """Return our name -> theirs, if the state, the actions and the rewards all bear their names.
+
+    RLlib's `t` is the step even if they do not, because it alone shows where a fragment of an episode belongs.
+    """
     found = {role: [name for name in names if name in headers][:1] for role, names in _NAMES.items()}
-    if not (found["state"] and found["action"] and found["reward"]):
-        return {}
+    complete = found["state"] and found["action"] and found["reward"]
+    from_rllib = found["episode"] or (complete and found["state"] == ["obs"])
+    step = {"step": ["t"]} if from_rllib and "t" in headers and "step" not in map(squashed, headers) else {}
+    if not complete:
+        return step
     # RLlib's plain probabilities repeat its logarithms, with less precision.
     found["behavior_prob"] = [] if found["behavior_logprob"] else found["behavior_prob"]
-    return {role: names for role, names in found.items() if names and role not in headers}
+    return step | {role: names for role, names in found.items() if names and role not in headers}

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from reweigh.episodes.arrays import Bools, Groups, Ints, factorize
 from reweigh.episodes.layout import Layout
 from reweigh.logs import labels
+from reweigh.logs.end_flags import end_flags
 from reweigh.logs.times import time_ranks
 from reweigh.tables import numerals
 from reweigh.tables.arrow import Arrow, is_text, to_numpy
@@ -58,9 +59,9 @@ def find_order(fields: Mapping[str, Field], rows: int) -> Order:
 
 
 def _by_end_flags(fields: Mapping[str, Field]) -> Field | None:
-    columns = [fields[role] for role in ("terminated", "truncated") if role in fields]
-    ended = np.logical_or.reduce([numerals.flags(column) for column in columns]) if columns else np.zeros(1, bool)
-    return Field("episode", np.cumsum(ended) - ended, columns[0].origin) if ended.any() else None
+    flags = end_flags(fields)
+    ended = np.logical_or.reduce(list(flags.values())) if flags else np.zeros(1, bool)
+    return Field("episode", np.cumsum(ended) - ended, fields[min(flags)].origin) if ended.any() else None
 
 
 def _by_time(order: Order, column: Field, times: Ints) -> Order:
@@ -169,10 +170,7 @@ def _refuse_unmarked_episodes(fields: Mapping[str, Field]) -> None:
 def cut_short(fields: Mapping[str, Field], order: Order) -> Bools | None:
     """Whether each episode was cut short, if the log tells. No row may follow an episode's end."""
     lasts, ended = order.lasts, {}
-    for role in "terminated", "truncated":
-        if role not in fields:
-            continue
-        flag = numerals.flags(fields[role])
+    for role, flag in end_flags(fields).items():
         ended[role] = flag[lasts]
         if np.count_nonzero(flag) > np.count_nonzero(ended[role]):
             early = flag.copy()
@@ -182,7 +180,8 @@ def cut_short(fields: Mapping[str, Field], order: Order) -> Bools | None:
             raise fields[role].error(
                 row,
                 f"{which} is {role} here, yet has later steps. "
-                "Remove the rows after its end, or give them their own episode label.",
+                "Remove the rows after its end, or give them their own episode label. "
+                f"If the flag ends no episode, go without it: --column {role}=",
             )
     if "episode" not in fields and ended.keys() == {"truncated"} and ended["truncated"].any():
         # The rows after the last flag were cut off by the end of the log.

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from reweigh.errors import InputError
+from reweigh.tables.compression import inner_name
 from reweigh.tables.sources import is_table
 from reweigh.target_kinds import prefixed
 
@@ -31,4 +32,7 @@ def default_name(form: object) -> str:
     kind, rest = prefixed(form)
     if kind:
         return f"always {rest}" if kind == "always" else rest.rpartition(":")[2] if kind == "function" else rest
-    return Path(os.fspath(form).removesuffix(".gz")).stem if isinstance(form, str | os.PathLike) else "target"
+    if not isinstance(form, str | os.PathLike):
+        return "target"
+    # Spark names the codec before the format, as in policy.snappy.parquet.
+    return inner_name(Path(inner_name(Path(form)).stem)).name.removesuffix(".snappy")

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from reweigh.tables.arrow import take, to_numpy
+from reweigh.tables.packed_cells import refusing_packed
 from reweigh.tables.sheet import Cells, Field, Sheet
 
 # The header of the column that numbers the rows of the source.
@@ -21,7 +22,8 @@ def by_step(sheet: Sheet, reward: int) -> Sheet:
     """Return the sheet itself unless its rewards are lists. A plain cell then holds for all of its row's steps."""
     (rewards,) = sheet.read([reward])
     if not _is_list(rewards):
-        return sheet.knowing(reward, rewards)
+        return refusing_packed(sheet.knowing(reward, rewards), batches=False)
+    sheet = refusing_packed(sheet, batches=True)
     lengths = to_numpy(pc.fill_null(pc.list_value_length(rewards), 0))
     Field(sheet.headers[reward], rewards, sheet.origin).refuse_blank(lengths == 0)
     rows, starts = np.repeat(np.arange(len(lengths)), lengths), np.cumsum(lengths) - lengths

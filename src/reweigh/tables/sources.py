@@ -14,13 +14,16 @@ import pyarrow as pa
 from reweigh.errors import InputError
 from reweigh.tables import files, limits
 from reweigh.tables.arrow import from_objects
-from reweigh.tables.parquet_files import parquet_source
+from reweigh.tables.compression import inner_name
+from reweigh.tables.parquet_files import PARQUET_SUFFIXES, parquet_source
 from reweigh.tables.sheet import BLANK, Cells, Origin, Sheet, table_sheet
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _JSON_LINES = (".jsonl", ".ndjson", ".json")
 _STATISTICAL = (".dta", ".sas7bdat", ".xpt", ".sav", ".zsav")
-_UNREAD = r"\.(np[yz]|pkl|pickle|zip|feather|arrow|bz2|xz|zst)"
+_HDF5 = (".h5", ".hdf5")
+_FEATHER = (".feather", ".ftr", ".arrow", ".arrows", ".ipc")
+_UNREAD = r"\.(np[yz]|pkl|pickle|zip|7z|tar|tgz|xz|snappy|orc|avro)"
 
 
 def is_table(source: object) -> bool:
@@ -56,16 +59,22 @@ def _is_instance(value: object, module: str, kind: str) -> bool:
 
 
 def _open_path(path: Path, name: str, expected: Sequence[str]) -> Sheet:
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    suffix = inner_name(path).suffix.lower()
     if path.is_dir() and (data := files.minari_data(path)):
         from reweigh.tables.minari_datasets import load_minari, open_minari
 
         return open_minari(load_minari(data, name), name)
     files.require_readable(path, name)
-    if suffix in (".h5", ".hdf5"):
+    if inner_name(path) != path and suffix in (*PARQUET_SUFFIXES, *_FEATHER, *_HDF5, *_WORKBOOKS):
+        raise InputError(f"{name}: a {suffix} file can't be read while it is compressed. Decompress it first.")
+    if suffix in _FEATHER:
+        from reweigh.tables.feather_files import open_feather
+
+        return open_feather(path, name)
+    if suffix in _HDF5:
         from reweigh.tables.hdf5_files import open_hdf5
 
-        return open_hdf5(path, name)
+        return open_hdf5(path, name, expected)
     if suffix in _STATISTICAL:
         from reweigh.tables.statistical_files import read_statistical
 

@@ -1,16 +1,16 @@
 """Delimited text and JSON Lines as a `Sheet`."""
 
 import csv
-import gzip
 import json
 import math
-import zlib
+import re
 from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from contextlib import suppress
+from itertools import accumulate, islice
 from pathlib import Path
 from statistics import median, mode
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -22,6 +22,7 @@ from reweigh.episodes.arrays import Ints
 from reweigh.errors import InputError
 from reweigh.tables import limits
 from reweigh.tables.arrow import from_objects
+from reweigh.tables.compression import contents
 from reweigh.tables.grids import TOP_ROWS, filled, find_header, grid_sheet, header_scores
 from reweigh.tables.sheet import Origin, Sheet, table_sheet
 
@@ -32,10 +33,7 @@ _UNSPLIT = "it can't be split into rows and columns. Look for an unclosed quote.
 
 
 def _utf8(path: Path, name: str) -> bytes:
-    try:
-        data = gzip.decompress(path.read_bytes()) if path.suffix.lower() == ".gz" else path.read_bytes()
-    except (gzip.BadGzipFile, EOFError, zlib.error):
-        raise InputError(f"{name}: it is not a complete gzip file. Export it again.") from None
+    data = contents(path, name)
     readings = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
     if not readings:
         raise InputError(f"{name}: the text is not UTF-8, UTF-16 or Windows-1252. Save the file as UTF-8.")
@@ -43,29 +41,79 @@ def _utf8(path: Path, name: str) -> bytes:
     return data.removeprefix(BOM_UTF8) if best.encoding == "utf_8" else str(best).encode()
 
 
+class _Top(NamedTuple):
+    """The first rows under one separator, and the number of bytes up to the end of each."""
+
+    rows: list[list[str]]
+    ends: list[int]
+    separator: str
+
+    @property
+    def width(self) -> float:
+        return median([len(row) for row in self.rows if row] or [0])
+
+    def score(self, expected: Sequence[str]) -> int:
+        return max(header_scores(self.rows, expected), default=0)
+
+
+def _top(data: bytes, separator: str) -> _Top:
+    lines = data[: 2**24].splitlines(keepends=True)[: 10 * TOP_ROWS]
+    ends = [0, *accumulate(map(len, lines))]
+    reader = csv.reader((line.decode(errors="replace") for line in lines), delimiter=separator)
+    found = [([cell.strip() for cell in row], ends[reader.line_num]) for row in islice(reader, TOP_ROWS)]
+    return _Top([row for row, _ in found], [end for _, end in found], separator)
+
+
 def open_delimited(path: Path, name: str, expected: Sequence[str]) -> Sheet:
     data = _utf8(path, name)
-    lines = data[: 2**24].splitlines(keepends=True)[: 10 * TOP_ROWS]
-
-    def top(separator: str) -> tuple[list[list[str]], list[int], str]:
-        """Return the first rows, and the number of lines up to the end of each."""
-        reader = csv.reader((line.decode(errors="replace") for line in lines), delimiter=separator)
-        found = [([cell.strip() for cell in row], reader.line_num) for row in islice(reader, TOP_ROWS)]
-        return [row for row, _ in found], [end for _, end in found], separator
-
-    def merit(split: tuple[list[list[str]], list[int], str]) -> tuple[int, float]:
-        return max(header_scores(split[0], expected), default=0), median([len(row) for row in split[0] if row] or [0])
-
     try:
-        rows, ends, separator = max(map(top, _SEPARATORS), key=merit)
+        top = max((_top(data, each) for each in _SEPARATORS), key=lambda top: (top.score(expected), top.width))
+        if top.score(expected) < 2 and _is_spaced(data, top, expected):
+            return _open_spaced(data, name, expected)
     except csv.Error:
         raise InputError(f"{name}: {_UNSPLIT}") from None
-    header = find_header(name, rows, expected)
+    return _sheet(data, name, top, find_header(name, top.rows, expected))
+
+
+def _is_spaced(data: bytes, other: _Top, expected: Sequence[str]) -> bool:
+    """Spaces also stand within cells and titles, so they separate cells only where the `other` separator does not."""
+    if other.width <= 1:
+        return True
+    spaced = _top(_single_spaced(data[: other.ends[-1]]), " ")
+    scores = header_scores(spaced.rows, expected)
+    return any(score >= 2 and len(row) == spaced.width for row, score in zip(spaced.rows, scores, strict=True))
+
+
+def _open_spaced(data: bytes, name: str, expected: Sequence[str]) -> Sheet:
+    """Two spaces in a row enclose a blank cell if that gives every row the header's width. Otherwise they align."""
+    with suppress(InputError):
+        top = _top(data, " ")
+        header = find_header(name, top.rows, expected)
+        if all(top.rows[header][1:]) and b"\t" not in data:
+            return _sheet(data, name, top, header)
+    top = _top(data := _single_spaced(data), " ")
+    header = find_header(name, top.rows, expected)
+    # NumPy writes the header as a comment.
+    if top.rows[header][0] == "#" and len(top.rows[header]) > len(next(filter(None, top.rows[header + 1 :]), [])):
+        del top.rows[header][0]
+    return _sheet(data, name, top, header)
+
+
+def _single_spaced(data: bytes) -> bytes:
+    """Return the text with one space between cells and none around a row. What is in quotes stays as it is."""
+    pieces = data.split(b'"')
+    unquoted = re.sub(rb"[ \t]+", b" ", b'"'.join(pieces[::2]))
+    pieces[::2] = re.sub(rb"(?<![^\r\n]) | (?![^\r\n])", b"", unquoted).split(b'"')
+    return b'"'.join(pieces)
+
+
+def _sheet(data: bytes, name: str, top: _Top, header: int) -> Sheet:
+    rows, ends, separator = top
     if len(rows[header]) == 1:
-        raise InputError(f"{name}: {_UNSPLIT} Separate cells with commas, semicolons or tabs.")
+        raise InputError(f"{name}: {_UNSPLIT} Separate cells with commas, semicolons, tabs or spaces.")
     # Some programs end every row but the header with a separator.
     spare = mode([len(row) > len(rows[header]) and not row[-1] for row in rows[header + 1 :] if any(row)] or [False])
-    body = pa.py_buffer(data)[sum(map(len, lines[: ends[header]])) :]
+    body = pa.py_buffer(data)[ends[header] :]
     table, numbers = _split(name, body, separator, len(rows[header]) + spare, header + 2)
     if spare and (shifted := filled(table.columns[-1])).any():
         raise InputError(f"{name}, row {numbers[shifted.argmax()]}: {_uneven('more')}")

@@ -11,7 +11,7 @@ import pyarrow.feather
 import pyarrow.parquet as pq
 import pyreadstat
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import reweigh
@@ -152,7 +152,7 @@ def expected():
 
 
 @pytest.mark.parametrize("form", [*FORMATS, *FRAMES])
-@settings(max_examples=6, deadline=None, derandomize=True, database=None)
+@settings(max_examples=6, phases=[Phase.generate], deadline=None, derandomize=True, database=None)
 @given(types=st.fixed_dictionaries({name: st.sampled_from(each) for name, each in TYPES.items()}))
 def test_one_answer(tmp_path_factory, expected, form, types):
     table = pa.table({name: convert(LOG[name]) for name, convert in types.items()})

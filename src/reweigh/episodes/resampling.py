@@ -27,7 +27,8 @@ def fingerprints(layout: Layout, columns: list[NDArray[Any]]) -> NDArray[np.uint
             mixed += _ODD
             mixed *= _ODD
             mixed ^= mixed >> np.uint64(29)
-            mixed += values.astype(float if values.dtype.kind == "f" else np.int64, copy=False).view(np.uint64)
+            # Equal numbers hash alike, whatever their type and the sign of a 0.
+            mixed += np.add(values, 0.0, dtype=float).view(np.uint64)
         for _ in range(2):
             mixed ^= mixed >> np.uint64(32)
             mixed *= _ODD
@@ -83,10 +84,16 @@ def in_standard_order(log: Log, *, rows: bool) -> Log:
     log = log if state == log.state else replace(log, state=state)
     if not rows or log.layout.longest > 1:
         return log
+    return log.take(order_by_content(log))
+
+
+def order_by_content(log: Log) -> Ints:
+    """Return an order of the episodes that depends neither on their given order, nor on the rewards' units."""
     # Actions are numbered among those logged, which no target's further labels can shift.
     actions = [factorize(log.action_values).codes] if log.discrete else [column.values for column in log.action]
-    columns = [*(column.values for column in log.state), *actions, log.reward]
-    return log.take(np.argsort(fingerprints(log.layout, columns), kind="stable"))
+    states, taken = (fingerprints(log.layout, each) for each in ([column.values for column in log.state], actions))
+    # The actions only break ties, so that renaming them hardly moves the order.
+    return np.lexsort((taken, log.reward[log.layout.starts], log.reward[log.layout.lasts], states))
 
 
 def for_target(log: Log, target: Target, *, measurements: bool = True) -> Log:

@@ -6,7 +6,7 @@ import numpy as np
 
 from reweigh.episodes.arrays import Floats, Groups, Ints, Rows
 from reweigh.episodes.log import Log
-from reweigh.episodes.resampling import fingerprints
+from reweigh.episodes.resampling import order_by_content
 from reweigh.episodes.streams import stream
 
 # Iterative fits see at most this many numbers, and this many rows, drawn at random.
@@ -21,11 +21,7 @@ _COPIES = 4
 
 def shuffled_episodes(log: Log) -> Ints:
     """Return a random order of the episodes that does not depend on their order in the log."""
-    outcomes = fingerprints(log.layout, [log.reward, *(column.values for column in log.state)])
-    actions = fingerprints(log.layout, [column.values for column in log.action])
-    # The actions only break ties, so that renaming them leaves the order alone.
-    canonical = np.argsort((outcomes << np.uint64(16)) | (actions >> np.uint64(48)))
-    return stream("episode order").permutation(canonical)
+    return stream("episode order").permutation(order_by_content(log))
 
 
 def fold_by_episode(log: Log, count: int, order: Ints | None = None) -> Ints:

@@ -54,12 +54,12 @@ def _are_categories(column: Field) -> bool:
 
 def _stored_as(column: Field) -> Any:
     """Return the type that a user's own code expects, where it is not that of the numbers or the labels."""
-    for cells in (column.cells, column.given):
-        if isinstance(cells, np.ndarray) and cells.dtype == np.float32:
-            return pa.float32()
-        if pa.types.is_temporal(kind := getattr(cells, "type", pa.null())) or pa.types.is_dictionary(kind):
+    for cells in (column.given, column.cells):
+        if isinstance(cells, np.ndarray) and cells.dtype.kind == "f":
+            return pa.float32() if cells.dtype == np.float32 else pa.float64()
+        if pa.types.is_temporal(kind := getattr(cells, "type", pa.null())):
             return kind
-    return None
+    return column.cells.type if pa.types.is_dictionary(kind) else None
 
 
 def _of_text(column: Field, as_labels: bool) -> Column:
@@ -81,8 +81,9 @@ def _of_numbers(column: Field, lone: bool) -> Column:
     values = numerals.floats(column) if column.cells.dtype.kind == "f" else column.cells
     if values.dtype == bool or (lone and not numerals.has_fractions(values)):
         return labels.labelled(replace(column, cells=values))
-    # Narrow integers would overflow in arithmetic on features.
-    return Column(column.name, values.astype(np.result_type(values, np.int64), copy=False))
+    # Whole numbers are the same feature in any type, and narrow integers would overflow in arithmetic.
+    whole = not numerals.has_fractions(values) and max(-float(values.min()), values.max()) <= numerals.LARGEST_EXACT
+    return Column(column.name, values.astype(np.int64 if whole else np.result_type(values, np.int64), copy=False))
 
 
 def action_numbers(parts: Sequence[Field]) -> list[NDArray[Any]] | None:

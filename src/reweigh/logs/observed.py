@@ -36,6 +36,11 @@ class Observed(NamedTuple):
         return numeric and self.stored_as is not None and bool(pa.types.is_temporal(self.stored_as))
 
     @property
+    def is_float(self) -> bool:
+        """Whether a quantity was given as floats, although its values may all be whole."""
+        return self.column.labels is None and self.stored_as is not None and bool(pa.types.is_floating(self.stored_as))
+
+    @property
     def is_categorical(self) -> bool:
         """Whether the source declared the column to hold categories."""
         return self.stored_as is not None and bool(pa.types.is_dictionary(self.stored_as))
@@ -54,7 +59,7 @@ class Observed(NamedTuple):
         """Return these rows in the column's own type, with nulls for the blanks."""
         values = self.column.decoded(rows)
         cells = temporal.from_quantity(values, self.stored_as) if self.is_temporal else pa.array(values)
-        cells = cells.cast(pa.float32(), safe=False) if self.stored_as == pa.float32() else cells
+        cells = cells.cast(self.stored_as, safe=False) if self.is_float else cells
         return cells if self.blank is None else cells.take(pa.array(np.arange(len(cells)), mask=self.blank[rows]))
 
 
@@ -79,7 +84,7 @@ def frame_of(state: Sequence[Observed], rows: Ints) -> "pd.DataFrame":
     import pandas as pd
 
     def series(each: Observed) -> Any:
-        if each.is_temporal or each.stored_as == pa.float32():
+        if each.is_temporal or each.is_float:
             return each.to_arrow(rows).to_pandas(date_as_object=False)
         values = pd.Series(each.column.decoded(rows))
         return values if each.blank is None else values.mask(each.blank[rows])

@@ -81,5 +81,7 @@ def _steps(shapes: Mapping[str, Shape], expected: Sequence[str]) -> int:
 
 
 def _cells(matrix: np.ndarray) -> Cells:
+    # Text comes as bytes.
+    matrix = np.char.decode(matrix.astype(bytes), errors="replace") if matrix.dtype.kind in "SO" else matrix
     items = pa.array(matrix.astype(matrix.dtype.newbyteorder("="), copy=False).ravel())
     return items if matrix.shape[1] == 1 else pa.FixedSizeListArray.from_arrays(items, matrix.shape[1])

@@ -7,20 +7,20 @@ dependencies:
   - charset-normalizer>=3.3
   - gymnasium>=1.0
   - jinja2>=3.1
-  - lightgbm>=4.3
-  - matplotlib-base>=3.8
-  - numpy>=2.0
+  - lightgbm>=4.6
+  - matplotlib-base>=3.8.4
+  - numpy>=2.4.5
   - openpyxl>=3.1
-  - pandas>=2.2
-  - psutil>=5.9
+  - pandas>=2.3.3
+  - psutil>=5.9.4
   - pyarrow>=18
-  - pydantic>=2.8
+  - pydantic>=2.11
   - python-calamine>=0.3
-  - python-duckdb>=1.2
-  - pyyaml>=6
-  - rich>=13
+  - python-duckdb>=1.4.4
+  - pyyaml>=6.0.3
+  - rich>=13.8
   - scikit-learn>=1.6
-  - scipy>=1.13
+  - scipy>=1.15
   - seaborn-base>=0.13
   - pip
   - pip:

@@ -27,5 +27,6 @@ dependencies:
       - icu-sepsis==2.0.1
       - pybullet==3.2.7
       - pybullet-envs-gymnasium==0.6.0
+      - pyreadstat==1.3.9
       - snakemake[reports]==9.27.2
       - snakemake-executor-plugin-slurm==2.8.0

@@ -100,11 +100,15 @@ def folder(table, path):
         pq.write_table(table[20 * part : 20 * part + 20], path / f"part.{part}.parquet")
 
 
+def without_decimals(table):
+    return table.to_pandas().astype({each.name: float for each in table.schema if pa.types.is_decimal(each.type)})
+
+
 def statistical(write):
     """These formats have numbers and text, and store a date as a number with a format."""
 
     def with_their_types(table, path):
-        frame = table.to_pandas()
+        frame = without_decimals(table)
         kept = {name: kind.kind in "iuf" or pa.types.is_date32(table[name].type) for name, kind in frame.dtypes.items()}
         write(
             pd.DataFrame({name: frame[name] if plain else frame[name].astype(str) for name, plain in kept.items()}),
@@ -116,7 +120,7 @@ def statistical(write):
 
 def hdf5(table, path):
     with h5py.File(path, "w") as file:
-        for name, column in table.to_pandas().items():
+        for name, column in without_decimals(table).items():
             file[name] = column if column.dtype.kind in "iufb" else column.astype(str).to_numpy("S")
 
 

@@ -20,6 +20,8 @@ def end_flags(fields: Mapping[str, Field]) -> dict[str, Bools]:
         timeouts = flags.get("truncated", np.zeros_like(terminals))
         if _episodes_go_on(fields["terminated"], terminals, timeouts):
             flags["terminated"] = terminals & timeouts
+            notes = fields["terminated"].origin.notes
+            notes += {"'terminals' repeats on consecutive steps, so only timeouts end an episode."} - set(notes)
     return flags
 
 

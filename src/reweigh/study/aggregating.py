@@ -71,6 +71,7 @@ class Tables:
 
     def _with_sweeps(self, frame: pd.DataFrame) -> pd.DataFrame:
         points = _frame({"domain": domain, _POINT: place} | point for (domain, place), point in self._points.items())
+        frame = frame.dropna(subset="domain").astype({"domain": str, _POINT: int})
         return frame.merge(points, "left", on=["domain", _POINT]).drop(columns=_POINT)
 
     def _described(self, frame: pd.DataFrame, first: list[str]) -> pd.DataFrame:

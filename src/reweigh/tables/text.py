@@ -162,7 +162,7 @@ def open_json_lines(path: Path, name: str) -> Sheet:
     def lines() -> Iterator[tuple[int, bytes]]:
         return ((number, line) for number, line in enumerate(data.splitlines(), 1) if line.strip())
 
-    blank = "the value is missing or null. Fill it in, or remove the whole episode."
+    blank = "the value is missing or null. Restore it from where the log was recorded."
     origin = Origin(name, lambda row: f"line {next(islice(lines(), row, None))[0]}", typed=False, blank=blank)
     try:
         return table_sheet(origin, pyarrow.json.read_json(pa.BufferReader(data)))

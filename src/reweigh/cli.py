@@ -34,7 +34,7 @@ def parser() -> argparse.ArgumentParser:
     add = evaluate.add_argument
     add(
         "log",
-        help="CSV, TSV, JSON Lines, xlsx, Feather, parquet (file, folder or 'pattern'), HDF5, Stata, SAS, SPSS, or minari:ID",
+        help="CSV, JSON Lines, xlsx, Feather, parquet (file, folder, 'pattern'), HDF5, Stata, SAS, SPSS or minari:ID",
     )
     add("--estimator", default="auto", metavar="NAME", help=", ".join(registry.names("estimator")))
     add("--behavior", default="auto", metavar="NAME", help=", ".join(registry.names("behavior")))

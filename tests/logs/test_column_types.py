@@ -119,11 +119,12 @@ def test_levels_and_codes_stay_labels(tmp_path, cells):
     assert read(cells, tmp_path).state[0].decoded().tolist() == cells
 
 
-def test_a_row_of_units_is_no_episode(tmp_path):
+@pytest.mark.parametrize("units", ["0=male,arm,", "-,-,-", "years,,"])
+def test_a_row_of_units_is_no_episode(tmp_path, units):
     header, body = BASE.to_csv(index=False).split("\n", 1)
-    (tmp_path / "log.csv").write_text(f"{header}\n0=male,arm,\n{body}")
+    (tmp_path / "log.csv").write_text(f"{header}\n{units}\n{body}")
     log = read_log(tmp_path / "log.csv", target="always:1")
-    assert np.array_equal(log.reward, BASE.reward) and "Row 2 has words" in log.reading
+    assert np.array_equal(log.reward, BASE.reward) and "Row 2 holds no number" in log.reading
 
 
 def test_labels_that_hardly_repeat_are_not_silently_unadjusted():

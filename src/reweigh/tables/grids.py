@@ -52,7 +52,7 @@ def grid_sheet(name: str, headers: list[str], table: Any, numbers: Ints) -> Shee
     empty = np.append(units, empty)
     kept = np.delete(np.arange(len(table)), empty) if empty.size else None
     origin = Origin(name, lambda row: f"row {numbers[row if kept is None else kept[row]]}", typed=False)
-    origin.notes += [f"Row {numbers[row]} has words above columns of numbers, so it is left out." for row in units]
+    origin.notes += [f"Row {numbers[row]} holds no number, so it is taken for units and left out." for row in units]
     return Sheet(
         origin,
         headers,
@@ -69,7 +69,9 @@ def _rows_of_units(top: Any) -> int:
     word = ~number & ~matches(cells, f"|{UNKNOWN}").reshape(-1, len(top))
     count = int(number.any(axis=0).argmax())
     numeric = number.any(axis=1) & ~word[:, count:].any(axis=1)
-    return count if 2 * count < len(top) and (word[numeric, :count].sum(axis=0) >= 2).all() else 0
+    # A row with an episode's labels and one word among its numbers is no such row.
+    describes = (word[numeric, :count].sum(axis=0) >= 2) | ~word[~numeric, :count].any(axis=0)
+    return count if 2 * count < len(top) and describes.all() else 0
 
 
 def filled(cells: Arrow) -> Bools:

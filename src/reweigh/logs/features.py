@@ -59,7 +59,7 @@ def _stored_as(column: Field) -> Any:
             return pa.float32() if cells.dtype == np.float32 else pa.float64()
         if pa.types.is_temporal(kind := getattr(cells, "type", pa.null())):
             return kind
-    return column.cells.type if pa.types.is_dictionary(kind) else None
+    return kind if pa.types.is_dictionary(kind) else None
 
 
 def _of_text(column: Field, as_labels: bool) -> Column:

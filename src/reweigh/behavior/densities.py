@@ -7,41 +7,26 @@ from scipy.special import ndtr
 
 from reweigh.episodes.arrays import Floats, Groups, factorize
 from reweigh.episodes.policies import gaussian_logprob
-from reweigh.learners.classification import classify
 from reweigh.learners.folds import Folds
 from reweigh.learners.inputs import Inputs, quantities
-from reweigh.learners.regression import Actions, regress
-from reweigh.learners.stacking import MARGIN
+from reweigh.learners.stacking import MARGIN, classify, regress
 
 # The shape of the noise is learnt over this many bins of equal probability under a Gaussian.
 _BINS = 12
 
 
 class Density(NamedTuple):
-    """`residuals` are standardised. The flags say whether trees, the past and a shape of the noise were needed."""
+    """`residuals` are standardised. The flags say whether trees, and a shape of the noise, were needed."""
 
     logprob: Floats
     residuals: Floats
     flexible: bool
-    remembers: bool
     shaped: bool
 
 
-class Evidence(NamedTuple):
-    """What the actions are learnt from. The `past` serves if it helps, or if it is `required`."""
-
-    inputs: Inputs
-    past: Inputs
-    folds: Folds
-    required: bool
-
-
-def density(actions: Floats, evidence: Evidence, low: float = -np.inf, high: float = np.inf) -> Density:
+def density(actions: Floats, inputs: Inputs, folds: Folds, low: float = -np.inf, high: float = np.inf) -> Density:
     """Return a Gaussian around a regression, truncated to the bounds, times a classifier's correction of its shape."""
-    inputs, past, folds, required = evidence
-    mean = regress(inputs, Actions(), actions, folds)
-    if remembers := bool(past.numbers and (required or _follows(actions - mean.fitted, past, folds))):
-        mean = regress(inputs + past, Actions(), actions, folds)
+    mean = regress(inputs, actions, folds)
     spread = np.sqrt(folds.mean((actions - mean.fitted) ** 2))
     z = (actions - mean.fitted) / spread
     below = ndtr((low - mean.fitted) / spread)
@@ -51,18 +36,17 @@ def density(actions: Floats, evidence: Evidence, low: float = -np.inf, high: flo
     histogram = bins.total(folds.weight) * _BINS / folds.weight.sum()
     unlike_gaussian = folds.clearly_better(np.log(histogram + 1e-300)[bins.codes] - _BINS / len(z), MARGIN)
     if unlike_gaussian or _follows(np.abs(z), inputs, folds):
-        shape = classify(inputs + quantities(inputs.rows, [mean.fitted]), list(inputs.labels), bins, folds, None)
+        shape = classify(inputs + quantities(inputs.rows, [mean.fitted]), bins, folds)
         if folds.clearly_better(correction := np.log(shape.probability * _BINS), MARGIN):
-            return Density(logprob + correction, z, mean.flexible or shape.flexible, remembers, True)
-    return Density(logprob, z, mean.flexible, remembers, False)
+            return Density(logprob + correction, z, mean.flexible or shape.flexible, True)
+    return Density(logprob, z, mean.flexible, False)
 
 
-def clipped_density(actions: Floats, evidence: Evidence, low: float, high: float) -> Density:
+def clipped_density(actions: Floats, inputs: Inputs, folds: Folds, low: float, high: float) -> Density:
     """Return the probability of each bound, and between them a density."""
-    inputs, past, folds, required = evidence
-    side = classify(inputs + past, list(inputs.labels), factorize((actions > low) * 1 + (actions >= high)), folds, None)
+    side = classify(inputs, factorize((actions > low) * 1 + (actions >= high)), folds)
     rows = np.flatnonzero((actions > low) & (actions < high))
-    inside = density(actions[rows], Evidence(inputs.take(rows), past.take(rows), folds.take(rows), required), low, high)
+    inside = density(actions[rows], inputs.take(rows), folds.take(rows), low, high)
     logprob = np.log(side.probability)
     logprob[rows] += inside.logprob
     return inside._replace(logprob=logprob, residuals=actions, flexible=inside.flexible or side.flexible)
@@ -70,5 +54,5 @@ def clipped_density(actions: Floats, evidence: Evidence, low: float, high: float
 
 def _follows(y: Floats, inputs: Inputs, folds: Folds) -> bool:
     """Return whether the inputs predict held-out values better than their mean does."""
-    gain = (y - folds.mean(y)) ** 2 - (y - regress(inputs, Actions(), y, folds).fitted) ** 2
+    gain = (y - folds.mean(y)) ** 2 - (y - regress(inputs, y, folds).fitted) ** 2
     return folds.clearly_better(gain, MARGIN / 2)

@@ -10,7 +10,7 @@ from reweigh.episodes.log import Log
 from reweigh.episodes.policies import gaussian_logprob
 from reweigh.errors import NoEstimate
 from reweigh.learners.features import Encoder
-from reweigh.learners.linear import pseudo_inverse
+from reweigh.learners.least_squares import solve
 
 
 class Gaussian:
@@ -30,11 +30,11 @@ class Gaussian:
             weighted = x if log.episode_weights is None else x * weight[rows, None]
             products = weighted.T @ x
             if rows.start == 0:
-                rough = pseudo_inverse(products) @ (weighted.T @ actions[rows])
+                rough = solve(products, weighted.T @ actions[rows])
             residual = actions[rows].T - rough.T @ x.T
             gram, moment = gram + products, moment + (residual @ weighted).T
             squares = squares + residual**2 @ weight[rows]
-        refinement = pseudo_inverse(gram) @ moment
+        refinement = solve(gram, moment)
         self.coefficients: Floats = rough + refinement
         self.std: Floats = np.sqrt(np.maximum(squares - (refinement * moment).sum(axis=0), 0) / log.layout.rows)
         if (self.std <= 1e-7 * np.abs(actions[:1000]).max(axis=0)).any():
@@ -64,7 +64,7 @@ class Gaussian:
         gram, pull = np.zeros((len(self.coefficients),) * 2), np.zeros(self.coefficients.shape)
         for rows, x in self.encoder.chunks(log, intercept=True):
             gram, pull = gram + (x.T * weight[rows]) @ x, pull + x.T @ (gradient[rows, None] * z[rows])
-        direction = pseudo_inverse(gram) @ pull
+        direction = solve(gram, pull)
         spread = z * z - 1
         by_row = spread @ (gradient @ spread) / (2 * log.layout.rows)
         for rows, x in self.encoder.chunks(log, intercept=True):

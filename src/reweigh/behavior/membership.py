@@ -5,9 +5,9 @@ import numpy as np
 from reweigh.behavior.propensities import Propensities
 from reweigh.episodes.arrays import Floats, Groups, cross, factorize
 from reweigh.episodes.log import Log
-from reweigh.learners.classification import classify
 from reweigh.learners.folds import Folds
 from reweigh.learners.inputs import state_inputs
+from reweigh.learners.stacking import classify
 
 
 def with_chances(log: Log, propensities: Propensities | None) -> Log:
@@ -37,7 +37,4 @@ def _is_one_of_two_actions(first: Log) -> bool:
 def _learnt(first: Log) -> Floats:
     """Return each episode's held-out chance of being what it is: a member, or none."""
     assert first.members is not None
-    inputs = state_inputs(first)
-    tables = [factorize(first.reward * 0)] if first.contexts.hardly_repeat() else [first.contexts.states]
-    tables += inputs.labels if len(first.state) > 1 else ()
-    return classify(inputs, tables, Groups(first.members * 1, 2), Folds.of(first), None).probability
+    return classify(state_inputs(first), Groups(first.members * 1, 2), Folds.of(first)).probability

@@ -12,7 +12,7 @@ def plain_fit(log: Log, history: int, degree: int) -> Propensities:
     if not log.discrete:
         log.targets[0].require_unclipped("gaussian")
         return fitted("gaussian", history, partial(Gaussian, history, degree), log)
-    if not log.contexts.hardly_repeat(history):
+    if log.contexts.fill_a_table(history):
         return fitted("counts", history, partial(Counts, history), log)
     from reweigh.behavior.logistic import Logistic
 

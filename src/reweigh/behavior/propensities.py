@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,24 @@ from reweigh.episodes.arrays import Floats
 from reweigh.episodes.likelihoods import Likelihoods
 from reweigh.episodes.log import Log
 from reweigh.errors import InputError, NoEstimate
+
+
+class Learning(NamedTuple):
+    """How the default learnt the logger.
+
+    `unscaled` are the learners' own probabilities. Where they were post-stratified, `chance_seen` is each row's chance
+    that the log shows its pair of a cell and an action. `past` names what of the past predicts the actions, and `drift`
+    says that the logger changed in the course of the log. Learners that are `slow` may leave a bias, which `refit`
+    helps to measure by learning the logger again from another log.
+    """
+
+    learners: list[str]
+    unscaled: Likelihoods
+    chance_seen: Floats | None
+    past: list[str]
+    drift: bool
+    slow: bool
+    refit: "Callable[[Log], Propensities]"
 
 
 @dataclass(frozen=True)
@@ -34,27 +52,14 @@ class Propensities:
     replaces_logged: bool = False
     # A table of contexts, whose rows may be too few for its cells.
     tabular: bool = False
-    # From a stack: each row's probability comes from other episodes; a learner converges slowly; the logger changed
-    # in the course of the log; and the function that would learn it again from another log.
+    # Each row's probability comes from other episodes.
     cross_fitted: bool = False
-    flexible: bool = False
-    drift: bool = False
-    refit: "Callable[[Log], Propensities] | None" = None
-
-    # Where `likelihoods` are rescaled to balance a table's pairs, these are the model's own probabilities, and each
-    # row's chance that the log shows its pair at all.
-    unscaled: Likelihoods | None = None
-    chance_seen: Floats | None = None
+    learning: "Learning | None" = None
 
     @property
     def claimed(self) -> Likelihoods:
         """What the model claims of each logged action."""
-        return self.unscaled or self.likelihoods
-
-    @property
-    def balanced(self) -> Floats | None:
-        """If each logged pair carries the target's weight on it, the share of each row's weight that does so."""
-        return np.ones(len(self.logprob)) if self.tabular else self.chance_seen
+        return self.learning.unscaled if self.learning else self.likelihoods
 
     @property
     def logprob(self) -> Floats:
@@ -71,6 +76,8 @@ def logged(log: Log, reason: str = "") -> Propensities:
             "The behavior 'logged' needs a behavior_prob or behavior_logprob column, and the log has none. "
             "Name it with --column behavior_prob=NAME, or use --behavior auto to fit one."
         )
+    if log.behavior.has_blanks:
+        raise InputError("The behavior 'logged' needs every step's probability, and some are blank. Use --behavior auto.")
     return Propensities("logged", 0, log.behavior, reason=reason)
 
 

@@ -102,8 +102,22 @@ class Contexts:
         before[self.layout.step < lag] = 0
         return factorize(before)
 
-    def hardly_repeat(self, history: int = 0) -> bool:
-        return singleton_share(self.cells(history).contexts if history else self.states) > _MOST_SINGLETONS
+    def fill_a_table(self, history: int = 0) -> bool:
+        """Return whether the states, with this much history, repeat enough for a table to learn from them.
+
+        A measurement that is taken once repeats on its episode's rows, so a state with features must recur in others.
+        """
+        return self._fill_a_table and (not history or singleton_share(self.cells(history).contexts) <= _MOST_SINGLETONS)
+
+    @cached_property
+    def _fill_a_table(self) -> bool:
+        if singleton_share(states := self.states) > _MOST_SINGLETONS:
+            return False
+        if all(column.labels is not None for column in self.state) and len(self.state) < 2:
+            return True
+        episode = self.layout.episode
+        shared = states.total(episode != episode[states.first()][states.codes]) > 0
+        return bool(1 - shared[states.codes].mean() <= _MOST_SINGLETONS)
 
     def take(self, episodes: Ints) -> "Contexts":
         rows = self.layout.rows_of(episodes)

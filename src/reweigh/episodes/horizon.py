@@ -78,7 +78,7 @@ def ends_by_the_clock(log: Log) -> bool:
     """
     if log.truncated is None or _cut_at_the_longest(log) or not lengths_pile_up(log):
         return False
-    if not log.discrete or log.contexts.hardly_repeat():
+    if not log.discrete or not log.contexts.fill_a_table():
         return True
     pairs, final = log.contexts.cells().pairs, log.layout.step == log.layout.longest - 1
     ended = np.zeros(log.layout.rows, bool)

@@ -27,6 +27,11 @@ class Likelihoods:
     def logs(self) -> Floats:
         return read_only(self.logs_of(slice(None)))
 
+    @cached_property
+    def has_blanks(self) -> bool:
+        """Whether some steps' probabilities were not recorded. Those are NaN."""
+        return bool(np.isnan(self.values.max()))
+
     def logs_of(self, rows: Rows) -> Floats:
         with np.errstate(divide="ignore"):
             return np.log(self.values[rows]) if self.plain else self.values[rows]

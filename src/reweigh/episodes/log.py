@@ -31,6 +31,15 @@ class Subgroups:
     by_in_state: bool = True
 
 
+@dataclass(frozen=True)
+class Splitting:
+    """How cross-fitting splits the episodes: the seed of their shuffle, the number of folds, and how often."""
+
+    seed: int = 0
+    folds: int = 5
+    repeats: int = 1
+
+
 @dataclass(frozen=True, eq=False)
 class Log:
     """Logged episodes. A log never changes, and its arrays are read-only.
@@ -69,6 +78,7 @@ class Log:
     groups: Column | None = None
     subgroups: Subgroups = field(default_factory=Subgroups)
     source_rows: Ints | range | None = None
+    splitting: Splitting = field(default_factory=Splitting)
     is_batch: bool = False
     lots: NDArray[np.uint64] | None = None
 

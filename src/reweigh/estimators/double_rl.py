@@ -1,111 +1,58 @@
-"""Double reinforcement learning (Kallus and Uehara 2020), corrected for whatever memory the state omits.
+"""The doubly robust score V_0 + Σ_t γ^t w_t (R_t + γ V_{t+1} − Q_t).
 
-The estimate is V_0 + Σ_t γ^t w_t δ_t, over cross-fitted TD errors δ. Marginalised weights make it efficient if the
-state is Markov, and whole products make it unbiased in any case. Their difference is split into three corrections:
-its part that is linear in the ratios, for rewards and for next states, and the rest. Each is applied in proportion to
-the evidence for it, and what is not applied widens the interval.
+With pooled weights that is double reinforcement learning (Kallus and Uehara 2020), and with one step it is augmented
+inverse probability weighting (Robins, Rotnitzky and Zhao 1994).
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from reweigh.episodes.arrays import Floats, Groups, cross, factorize, ratio
-from reweigh.episodes.layout import Layout
-from reweigh.episodes.marginals import Marginal
+from reweigh.episodes.arrays import Floats, Groups, ratio
 from reweigh.values.base import Problem, Values
-
-# A correction b with standard error s is shrunk by a normal prior of variance b² − k s², if that is positive. The
-# linear ones need slight evidence. The rest is as noisy as whole products are, and must be two standard errors.
-_SUGGESTIVE, _CLEAR = 0.6, 4.0
-# Each prior also has this share of the estimate's own variance, and this share of the others' clear effects.
-_NEVER_RULED_OUT, _SHARED = 0.15, 0.25
 
 
 class Score(NamedTuple):
-    """`shares` are the corrections' that were applied. The squares of `unsettled` sum to the variance of the others.
+    """The mean score, and each episode's influence on it.
 
-    `weights` and `td_errors` are by row. The weights are discounted, and divided by the number of episodes.
-    `markov` is the value before any correction, and each of the `corrections` is given by episode.
+    By row, `coefficients` are the discounted weights over the number of episodes, and `errors` what they multiply.
     """
 
     value: float
     influence: Floats
-    unsettled: Floats
-    shares: Floats
-    weights: Floats
-    td_errors: Floats
-    markov: float
-    markov_influence: Floats
-    corrections: list[Floats]
+    coefficients: Floats
+    errors: Floats
 
 
-def double_rl(problem: Problem, values: Values, rho: Floats, marginal: Marginal, cells: Groups) -> Score:
-    layout, own, own_by_row = problem.log.layout, problem.weights.frequencies, problem.log.row_weights()
-    errors, discount = problem.td_errors(values.q, values.v), problem.gamma**layout.step / layout.episodes
-    pooled, whole = (_normalised(layout, weight * own_by_row, rho) for weight in (marginal.weight, marginal.whole))
-    start = values.v[layout.starts]
-
-    def total(weights: Floats) -> tuple[float, Floats]:
-        """Return Σ γ^t w δ, and each episode's influence on it through the normalisation too."""
-        centre = np.bincount(layout.step, weights * errors) / layout.episodes
-        later = np.append(np.cumsum((centre * problem.gamma ** np.arange(layout.longest))[::-1])[::-1], 0.0)
-        terms = layout.total(discount * weights * (errors - centre[layout.step]))
-        terms -= weights[layout.lasts] * later[layout.lengths] / layout.episodes
-        return float((discount * weights) @ errors), terms - own * terms.mean()
-
-    value, influence = total(pooled)
-    first = float(problem.log.start_weights @ start) / layout.episodes
-    base = value + first, influence + problem.log.start_weights * (start - first) / layout.episodes
-    corrections: list[Floats] = []
-    if layout.longest > 1:
-        # Rewards are often far less noisy than next states' values, so memory in them is tested apart.
-        like = cross([cells, factorize(problem.log.action_values)]) if problem.log.discrete else cells
-        surprise = problem.log.reward
-        for groups in (like, Groups(layout.step, layout.longest)) * 2:
-            surprise = surprise - groups.mean(surprise, problem.log.row_weights(outcomes=True))[groups.codes]
-        surprise *= ratio(surprise @ errors, surprise @ surprise)
-        linear = [
-            layout.total(discount * marginal.memory * own_by_row * rho * part) for part in (surprise, errors - surprise)
-        ]
-        # Normalising hides the variance of a weight that outweighs all the others, so the rest is measured without it.
-        centred = errors - (np.bincount(layout.step, pooled * errors) / layout.episodes)[layout.step]
-        corrections = [*linear, layout.total(discount * (whole - pooled) * centred) - sum(linear)]
-
-    value, influence, unsettled, shares = corrected(*base, corrections, own)
-    weights = pooled + (shares[-1] if corrections else 0.0) * (whole - pooled)
-    return Score(value, influence, unsettled, shares, discount * weights, errors, *base, corrections)
+def mean_score(problem: Problem, values: Values, coefficients: Floats) -> float:
+    """Return the estimate, given each row's coefficient on its temporal-difference error."""
+    log = problem.log
+    first = log.start_weights @ values.v[log.layout.starts] / log.layout.episodes
+    return float(first + coefficients @ problem.td_errors(values.q, values.v))
 
 
-def corrected(
-    value: float, influence: Floats, corrections: list[Floats], own: Floats | float
-) -> tuple[float, Floats, Floats, Floats]:
-    """Return the value and its influence after each correction's share, the `unsettled` terms, and those shares."""
-    sizes, noises = np.array([(terms.sum(), terms @ terms) for terms in corrections]).reshape(-1, 2).T
-    believed = np.maximum(sizes**2 - _CLEAR * noises, 0)
-    suggested = np.maximum(sizes**2 - _SUGGESTIVE * noises, 0)
-    prior = (
-        np.append(suggested[:2], believed[2:])
-        + _SHARED * (believed.sum() - believed)
-        + _NEVER_RULED_OUT * (influence @ influence)
-    )
-    shares, unsettled = ratio(prior, prior + noises), [np.zeros(0)]
-    for share, terms in zip(shares, corrections, strict=True):
-        value, influence = value + share * terms.sum(), influence + share * (terms - own * terms.mean())
-        unsettled.append(np.sqrt(share * (1 - share)) * terms)
-    return float(value), influence, np.concatenate(unsettled), shares
+def row_coefficients(problem: Problem, weights: Floats) -> Floats:
+    """Return γ^t w_t / n for every row, with its episode's sample weight."""
+    layout = problem.log.layout
+    return np.asarray(problem.gamma**layout.step * weights * problem.log.row_weights() / layout.episodes)
 
 
-def believed_share(size: float, variance: Any, evidence: float) -> float:
-    """Return what is left of an effect under a normal prior of variance size² − evidence × variance, if positive."""
-    prior = max(size**2 - evidence * float(variance), 0)
-    return prior and prior / (prior + float(variance))
-
-
-def _normalised(layout: Layout, arriving: Floats, rho: Floats) -> Floats:
-    """Return the weights after each action, divided by their mean over all episodes, ended ones included."""
-    weights = arriving * rho
-    ended = np.maximum(layout.episodes - np.bincount(layout.step, arriving), 0)
-    return np.asarray(
-        weights * ratio(np.full(len(ended), layout.episodes), np.bincount(layout.step, weights) + ended)[layout.step]
-    )
+def doubly_robust_score(problem: Problem, values: Values, weights: Floats) -> Score:
+    """Return the score. The weights are scaled at each step, so an error counts by its distance from that step's mean."""
+    log, layout = problem.log, problem.log.layout
+    coefficients, steps = row_coefficients(problem, weights), Groups(layout.step, layout.longest)
+    errors, goes_on = problem.td_errors(values.q, values.v), layout.following(np.ones(layout.rows))
+    # The constants that, added to Q and V, make each step's weighted errors sum to 0.
+    means, staying = (steps.mean(each, coefficients).tolist() for each in (errors, goes_on))
+    constants = np.zeros(layout.longest + 1)
+    for step in range(layout.longest - 1, -1, -1):
+        constants[step] = means[step] + problem.gamma * staying[step] * constants[step + 1]
+    centred = errors + problem.gamma * goes_on * constants[layout.step + 1] - constants[layout.step]
+    # As in the jackknife, a row is compared with the mean of the others.
+    others = 1 - ratio(np.abs(coefficients), steps.total(np.abs(coefficients))[layout.step])
+    errors = np.where(others > 1e-9, centred / np.maximum(others, 1e-9), errors)
+    first = values.v[layout.starts]
+    influence = log.start_weights * (first - log.start_weights @ first / layout.episodes) / layout.episodes
+    influence += layout.total(coefficients * errors)
+    own = problem.weights.frequencies
+    return Score(mean_score(problem, values, coefficients), influence - own * influence.mean(), coefficients, errors)

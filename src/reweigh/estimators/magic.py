@@ -6,7 +6,7 @@ from reweigh.episodes.arrays import Floats, Groups, ratio
 from reweigh.episodes.streams import stream
 from reweigh.episodes.weights import Overlap, Weights
 from reweigh.estimators.base import Estimate, Sample, centred
-from reweigh.learners.stacking import simplex_minimum
+from reweigh.learners.simplex import simplex_minimum
 
 # The paper's numbers of partial returns and of resamples, and the share outside its interval on wdr.
 _RETURNS, _RESAMPLES, _OUTSIDE = 25, 200, 0.1

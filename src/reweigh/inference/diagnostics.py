@@ -10,13 +10,9 @@ from reweigh.episodes.resampling import subsample
 from reweigh.errors import InputError, NoEstimate
 from reweigh.estimators.base import Sample
 from reweigh.inference.assessment import Assessment
-from reweigh.inference.logged import disagreement, quick_model
+from reweigh.inference.logged import CHECKED_ROWS, FEWEST_TO_CHECK, logged_fault
 from reweigh.inference.rare_labels import rare_label_warnings
 
-# Models are checked on a sample of this many rows.
-CHECKED_ROWS = 50_000
-# Each half needs two episodes.
-_FEWEST_TO_CHECK = 4
 # Below this many, real or effective, a t interval is rough.
 _FEW_EPISODES = 30
 # The smallest faults that are worth a warning: a calibration error, a gap in log-likelihood for each step, a share of
@@ -40,9 +36,9 @@ def check_logger(log: Log, propensities: Propensities | None) -> LoggerChecks:
     _check_episodes(log, checks)
     if propensities is not None and not propensities.is_logged:
         checks.warnings += rare_label_warnings(log)
-    if propensities is None or some.layout.episodes < _FEWEST_TO_CHECK:
+    if propensities is None or some.layout.episodes < FEWEST_TO_CHECK:
         return checks
-    if propensities.tabular and propensities.in_sample and log.contexts.hardly_repeat(propensities.history):
+    if propensities.tabular and propensities.in_sample and not log.contexts.fill_a_table(propensities.history):
         alone = f"{singleton_share(log.contexts.states):.0%} of rows have a state of their own"
         checks.warnings.append(
             f"The contexts hardly repeat{'' if propensities.history else f' ({alone})'}, so counts give most logged "
@@ -57,7 +53,7 @@ def check_logger(log: Log, propensities: Propensities | None) -> LoggerChecks:
                 float(scored.logprob.mean()),
                 scored.calibration_error,
             )
-        if some.behavior_logprob is not None:
+        if some.behavior_logprob is not None and not (log.behavior and log.behavior.has_blanks):
             checks.logged_likelihood = float(some.behavior_logprob.mean())
             fault, set_aside = logged_fault(log), propensities.replaces_logged
             checks.logged_agree = fault is None and not set_aside
@@ -90,16 +86,6 @@ def check_logger(log: Log, propensities: Propensities | None) -> LoggerChecks:
             "something that the model does not. Use the behavior logged or auto."
         )
     return checks
-
-
-def logged_fault(log: Log) -> str | None:
-    """Return how the logged probabilities are wrong, or None if nothing shows that they are."""
-    some = subsample(log, CHECKED_ROWS)
-    try:
-        fault = disagreement(some, quick_model(some)) if some.layout.episodes >= _FEWEST_TO_CHECK else None
-    except (InputError, NoEstimate):
-        return None
-    return fault
 
 
 def disagreeing(fault: str) -> str:

@@ -21,9 +21,6 @@ _MOST_STATES = 16
 def drifts(log: Log, rho: Floats) -> bool:
     """Return whether ratios from a fit to the whole log differ between its periods, overall or within states."""
     layout, order = log.layout, np.argsort(log.places)
-    firsts = layout.starts[order]
-    if any(_is_sorted(values[firsts]) for values in (log.reward, *(column.values for column in log.action))):
-        return False
     # Under a right fit these are martingale increments.
     surprise = np.minimum(rho, 4 * ratio(rho @ rho, rho.sum()))
     surprise = (surprise - log.row_weights() @ surprise / layout.rows) * log.row_weights()
@@ -42,9 +39,20 @@ def drifts(log: Log, rho: Floats) -> bool:
     return False
 
 
+def could_be_sorted(log: Log) -> bool:
+    """Return whether the episodes' order could come from sorting them by what happened in them, even within groups.
+
+    Such an order is no order of time, and adjusting for it would adjust for the outcome.
+    """
+    layout, order = log.layout, np.argsort(log.places)
+    steps = [log.reward, *(column.values for column in log.action)]
+    outcomes = [layout.lengths, log.censored, *(layout.total(1.0 * values) for values in steps)]
+    outcomes += [values[rows] for values in steps for rows in (layout.starts, layout.lasts)]
+    return any(_is_sorted(each[order]) or _is_sorted(each[order] > np.median(each)) for each in outcomes)
+
+
 def _is_sorted(values: NDArray[Any]) -> bool:
-    """A log that was sorted by its action or its outcome, even within groups, is not in the order of time."""
     rises, falls = np.count_nonzero(values[1:] > values[:-1]), np.count_nonzero(values[1:] < values[:-1])
-    shares = factorize(values).total() / len(values)
+    shares = factorize(values * 1).total() / len(values)
     expected = (1 - shares @ shares) * len(values) / 2
-    return bool(min(rises, falls) < expected / 10)
+    return bool(expected > _FEWEST_EPISODES and min(rises, falls) < expected / 10)

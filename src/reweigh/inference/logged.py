@@ -15,8 +15,15 @@ from reweigh.behavior.held_out import cross_fitted
 from reweigh.episodes.arrays import Floats
 from reweigh.episodes.log import Log
 from reweigh.episodes.policies import Normal, probability_by_pair
+from reweigh.episodes.resampling import subsample
 from reweigh.episodes.streams import stream
+from reweigh.errors import InputError, NoEstimate
+from reweigh.learners.folds import Folds
+from reweigh.learners.inputs import Role, readings, state_inputs, step_inputs
+from reweigh.learners.stacking import regress
 
+# Models are checked on a sample of this many rows, and each half of it needs two episodes.
+CHECKED_ROWS, FEWEST_TO_CHECK = 50_000, 4
 # The chance that exact probabilities fail the likelihood-ratio test (Wasserman, Ramdas and Balakrishnan 2020).
 _LEVEL = 1e-4
 _STANDARD_ERRORS = 4.0
@@ -24,6 +31,29 @@ _STANDARD_ERRORS = 4.0
 _ROUNDING, _SPILL = 0.02, 0.12
 # Ratios are capped at e to this power, which keeps their squares finite.
 _LARGEST_LOG = 50
+
+
+def logged_fault(log: Log) -> str | None:
+    """Return how the logged probabilities are wrong, or None if nothing shows that they are."""
+    some = subsample(log, CHECKED_ROWS)
+    try:
+        return disagreement(some, quick_model(some)) if some.layout.episodes >= FEWEST_TO_CHECK else None
+    except (InputError, NoEstimate):
+        return None
+
+
+def falls_short(log: Log, logprob: Floats) -> bool:
+    """Return whether the target's ratios to these probabilities average clearly below 1."""
+    ratios = np.exp(np.minimum(log.targets[0].logprob - logprob, _LARGEST_LOG))
+    return _excess(ratios, log.row_weights()) < -_ROUNDING
+
+
+def explains_rewards(log: Log, learnt: Floats) -> bool:
+    """Return whether what the logged probabilities know beyond the `learnt` ones also predicts the rewards."""
+    assert log.behavior is not None
+    inputs, folds = state_inputs(log) + step_inputs(log) + readings(len(learnt), log.action, Role.ACTION), Folds.of(log)
+    beyond, rewards = (y - regress(inputs, y, folds).fitted for y in (log.behavior.logs - learnt, log.reward))
+    return any(folds.clearly_better(sign * beyond * rewards, _STANDARD_ERRORS) for sign in (1, -1))
 
 
 def disagreement(log: Log, held_out: Floats) -> str | None:
@@ -62,8 +92,10 @@ def quick_model(log: Log) -> Floats:
     """Return held-out log-probabilities from a model that is quick to fit."""
     if not log.discrete:
         return cross_fitted(Gaussian, log)
-    stateless = replace(log, state=()) if log.contexts.hardly_repeat() else log
-    return cross_fitted(partial(Counts, smoothing=0.5), stateless)
+    stateless = replace(log, state=()) if not log.contexts.fill_a_table() else log
+    # An action that only one episode took, such as a text, has no probability under a fit to the others.
+    seen = np.bincount(log.action_values)[log.action_values] > 1
+    return np.where(seen, cross_fitted(partial(Counts, smoothing=0.5), stateless), -np.inf)
 
 
 def _excess(ratios: Floats, weight: Floats) -> float:
@@ -76,5 +108,5 @@ def _excess(ratios: Floats, weight: Floats) -> float:
 def _follows_from_the_log(log: Log, logged: Floats) -> bool:
     if not log.discrete:
         return bool(np.ptp(logged) == 0)
-    stateless = replace(log, state=()) if log.contexts.hardly_repeat() else log
+    stateless = replace(log, state=()) if not log.contexts.fill_a_table() else log
     return probability_by_pair(stateless.contexts.cells(), logged) is not None

@@ -52,11 +52,11 @@ def support(whole: Problem) -> Support:
     if log.discrete and log.layout.rows > 4 * _GLANCE_ROWS:
         # What a part of the log shows, the whole shows too.
         some = subsample(log.having(targets=(problem.target,), behavior=problem.weights.behavior), _GLANCE_ROWS)
-        if some.layout.rows <= 4 * _GLANCE_ROWS and not some.contexts.hardly_repeat():
+        if some.layout.rows <= 4 * _GLANCE_ROWS and some.contexts.fill_a_table():
             found = support(Problem.of(some.having(members=None), problem.gamma))
             if found.unseen < 1e-12 and target_table(some.contexts.cells(), some.targets[0]) is not None:
                 return found
-    if log.discrete and not log.contexts.hardly_repeat():
+    if log.discrete and log.contexts.fill_a_table():
         table = log.contexts.cells()
         policy = target_table(table, problem.target)
         if policy is not None:

@@ -1,206 +1,97 @@
-"""A cross-fitted stack of classifiers: logistic regression, shrunken tables and boosted trees."""
+"""Logistic regression on polynomial features, with a shrunken table for each label."""
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Self
 
 import numpy as np
 
-from reweigh.episodes.arrays import Bools, Floats, Groups, Ints, cross
-from reweigh.learners.boosting import MOST_TREE_INPUTS, boosted, predictions, tree_features
-from reweigh.learners.folds import FOLDS, Folds
-from reweigh.learners.inputs import Inputs, quantities
+from reweigh.episodes.arrays import Floats, Groups, Ints, ratio
+from reweigh.learners.base import Learner, costly_rows
+from reweigh.learners.least_squares import evidence_penalties
 from reweigh.learners.network import log_softmax
-from reweigh.learners.sharing import shared
+from reweigh.learners.polynomial import Polynomial
 from reweigh.learners.softmax import Examples, softmax_regression
-from reweigh.learners.stacking import MARGIN, likelihood_weights
 
 # The rows that a table's cell may borrow from the prediction before it.
-_STRENGTHS = (0.5, 2.0, 8.0, 32.0, 128.0)
-# Logistic regression is tried up to this many coefficients, and trees up to this many classes.
-_MOST_COEFFICIENTS, _MOST_TREE_CLASSES = 3000, 32
-_MOST_LOGISTIC_CELLS = 3e6
-# Its search ends within this many standard errors of the optimum, or after so many passes over the rows.
+_STRENGTHS = (0.125, 0.5, 2.0, 8.0, 32.0, 128.0, 512.0)
+# A table must raise the leave-one-out log-likelihood by this much.
+_EVIDENCE = 3.0
+_MOST_COEFFICIENTS, _MOST_CELLS, _CHUNK_CELLS, _TELLING_CLASSES = 3000, 2e7, 1 << 20, 6
+# The search ends within this many standard errors of the optimum, or after so many passes over the rows.
 _PRECISION, _PASSES = 0.05, 60
-_SHARPENINGS = (1.0, 1.25, 1.6)
-# One logistic regression sees only this many inputs, in case few of many matter.
-_FEW = 12
-_MOST_ENCODED = 6
-_CHUNK = 1 << 15
 
 
-class Classified(NamedTuple):
-    """Each row's held-out probability of its own class, the tables that were used, and which other learners were."""
-
-    probability: Floats
-    tables: list[int]
-    linear: bool
-    flexible: bool
-
-
-class _Logistic(NamedTuple):
-    inputs: Inputs
-    curved: bool
-    penalty: float
+def commonest_indicators(codes: Ints) -> Floats:
+    """Return the standardised indicators of the commonest classes, which show what predicts a class."""
+    counts = np.bincount(codes)
+    common = np.argsort(-counts, kind="stable")[: min(max(np.count_nonzero(counts) - 1, 1), _TELLING_CLASSES)]
+    shares = counts[common] / len(codes)
+    return ratio((codes[:, None] == common) - shares, np.sqrt(shares * (1 - shares)))
 
 
-def _refined(groups: Groups, classes: Groups, folds: Folds, prior: Floats) -> Floats:
-    """Return each row's class frequency in its group, over the other folds, shrunk toward the prior."""
-    counts, visits = (_outside(cells, folds) for cells in (cross([groups, classes]), groups))
-    some = slice(None, None, len(prior) // 50_000 | 1)
-    strength = max(
-        _STRENGTHS, key=lambda s: folds.weight[some] @ np.log((counts[some] + s * prior[some]) / (visits[some] + s))
-    )
-    return np.asarray((counts + strength * prior) / (visits + strength))
+class MixedLogistic(Learner):
+    """Each label's table multiplies a class's odds by its count over its expected count, both shrunk.
 
-
-def encoded(labels: Sequence[Groups], classes: Groups, folds: Folds) -> Inputs:
-    """Return the held-out log-frequencies of the commonest classes under each label that predicts them.
-
-    A table replaces what the quantities say, whereas these let a label's effect add to theirs.
+    That is Clayton and Kaldor's (1987) estimate of a relative risk. `tables` has those in use, by their column.
     """
-    rows, shares, columns = len(classes.codes), classes.total(folds.weight) / folds.weight.sum(), []
-    for label in labels:
-        own = _refined(label, classes, folds, shares[classes.codes])
-        if folds.clearly_better(np.log(own / shares[classes.codes]), MARGIN):
-            visits = _outside(label, folds) + classes.size
-            for each in np.argsort(-shares)[: min(_MOST_ENCODED, np.count_nonzero(shares))]:
-                count = _outside(label, folds, classes.codes == each)
-                columns.append(np.log((count + classes.size * shares[each]) / visits))
-    return quantities(rows, columns)
 
+    name = "logistic regression"
 
-def _outside(groups: Groups, folds: Folds, counted: Bools | bool = True) -> Floats:
-    """Return the weight of the counted rows in each row's group, over the other folds."""
-    both, weight = groups.codes.astype(np.int64) * FOLDS + folds.fold, folds.weight * counted
-    return np.asarray(np.maximum(groups.total(weight)[groups.codes] - np.bincount(both, weight)[both], 0))
+    def fit(self, x: Floats, y: Ints, sample_weight: Floats | None = None) -> Self:
+        """Fit to these rows, and return the learner."""
+        weight = np.ones(len(y)) if sample_weight is None else sample_weight
+        self.classes_, rows = np.arange(self.classes), costly_rows(len(y), self.classes / 2)
+        counts = np.bincount(y, weight, self.classes) + 0.5
+        self._basis = Polynomial(x[rows], indicators := commonest_indicators(y[rows]), self.design)
+        self._kept, self._coefficients = np.zeros(1, int), np.log(counts)[None]
+        if self.classes > 1 and len(self._basis.groups) > 1:
+            self._fit_logistic(self._basis(x[rows]), y[rows], indicators, weight[rows], counts / counts.sum())
+        self.tables: dict[int, Floats] = {}
+        for at in self.design.labels[self.design.levels[self.design.labels] * self.classes <= _MOST_CELLS].tolist():
+            self._fit_table(at, x, y, weight)
+        return self
 
+    def _fit_logistic(self, features: Floats, y: Ints, indicators: Floats, weight: Floats, shares: Floats) -> None:
+        """A linear model of the classes' indicators says how large each coefficient may be."""
+        weighted = features.T * weight
+        gram, squares = weighted @ features, float(weight @ (indicators**2).sum(axis=1))
+        penalties, noise = evidence_penalties(gram, weighted @ indicators, squares, self._basis.groups)
+        # A feature whose prior outweighs the data many times over would get no coefficient anyway.
+        useful = np.argsort(penalties / np.maximum(gram.diagonal(), 1e-300), kind="stable")
+        useful = useful[penalties[useful] < 20 * gram.diagonal()[useful]][: _MOST_COEFFICIENTS // self.classes]
+        if len(useful) > 1:
+            # The solver takes the intercept last. Half a row of each class at the centre keeps every class possible.
+            self._kept, centre = useful[::-1], np.tile(gram[0] / gram[0, 0], (self.classes, 1))
+            x, y = np.vstack([features, centre])[:, self._kept], np.append(y, self.classes_)
+            examples = Examples.of(x, y, np.append(weight, np.full(self.classes, 0.5)), self.classes)
+            on_logits = penalties[self._kept] / noise * float(shares**2 @ (1 - shares))
+            self._coefficients = softmax_regression(lambda: [examples], on_logits, None, _PRECISION, _PASSES)
 
-def _logistic(
-    inputs: Inputs, few: Inputs, classes: Groups, folds: Folds, rival: Floats
-) -> Callable[[Ints], Floats] | None:
-    """Return a function that gives rows' held-out logits, or None if the first fold shows no gain over the rival."""
-    inputs = inputs if len(inputs.numbers) * classes.size <= _MOST_COEFFICIENTS else few
-    if not inputs.numbers or len(inputs.numbers) * classes.size > _MOST_COEFFICIENTS or classes.size < 2:
-        return None
+    def _fit_table(self, at: int, x: Floats, y: Ints, weight: Floats) -> None:
+        label, shape = x[:, at].astype(np.int64), (self.design.levels[at], self.classes)
+        pairs, expected = Groups(label * self.classes + y, shape[0] * shape[1]), np.zeros(shape[0] * shape[1])
+        for rows, probs in self._chunks(x):
+            cells = (label[rows, None] * self.classes + self.classes_).ravel()
+            expected += np.bincount(cells, (probs * weight[rows, None]).ravel(), len(expected))
+        counts, expected = pairs.total(weight).reshape(shape), expected.reshape(shape)
+        visits = counts.sum(axis=1, keepdims=True)
+        prior, seen = ratio(expected, visits, 1 / self.classes), np.nonzero(counts)
+        count, total, share = counts[seen], visits[seen[0], 0], prior[seen]
+        one = count / pairs.total().reshape(shape)[seen]
+        gains = [count @ np.log((count - one + s * share) / (total - one + s) / share) for s in _STRENGTHS]
+        if max(gains) > _EVIDENCE:
+            borrowed = _STRENGTHS[int(np.argmax(gains))] * prior
+            self.tables[at] = np.log((counts + borrowed) / (expected + borrowed))
 
-    def design(model: _Logistic, rows: Ints) -> Floats:
-        x = model.inputs.take(rows).matrix()
-        return np.hstack([x, x * x / 2]) if model.curved else x
+    def _chunks(self, x: Floats) -> Iterator[tuple[slice, Floats]]:
+        coefficients = np.zeros((len(self._basis.groups), self.classes))
+        coefficients[self._kept], size = self._coefficients, max(_CHUNK_CELLS // self.classes, 1)
+        for rows in (slice(start, start + size) for start in range(0, len(x), size)):
+            logits = self._basis.times(x[rows], coefficients)
+            for at, table in self.tables.items():
+                logits += table[x[rows, at].astype(np.int64)]
+            yield rows, np.exp(np.maximum(log_softmax(logits), -30))
 
-    def fit(model: _Logistic, rows: Ints) -> Floats:
-        most = _MOST_LOGISTIC_CELLS / (len(model.inputs.numbers) + 4 * classes.size) / classes.size**0.5
-        rows = rows[: max(int(most), 2000)]
-        # One row of each class at the centre keeps every class possible.
-        x = np.pad(design(model, rows), ((0, classes.size), (0, 0)))
-        y = np.append(classes.codes[rows], np.arange(classes.size))
-        weight = np.append(folds.weight[rows], np.ones(classes.size))
-        examples = Examples.of(np.pad(x, ((0, 0), (0, 1)), constant_values=1), y, weight, classes.size)
-        penalty = np.append(np.full(x.shape[1], model.penalty), 0)
-        return softmax_regression(lambda: [examples], penalty, None, _PRECISION, _PASSES)
-
-    def logits(model: _Logistic, rows: Ints, coefficients: Floats) -> Floats:
-        return np.asarray(design(model, rows) @ coefficients[:-1] + coefficients[-1])
-
-    trained, tested = folds.trial().split(0)
-    models = [
-        _Logistic(few, False, 0.1),
-        _Logistic(few, True, 1.0),
-        _Logistic(inputs, False, 3.0 * len(inputs.numbers)),
-    ]
-    models += [_Logistic(inputs, False, 1.0)] * (len(inputs.numbers) > len(few.numbers))
-    tried = [_own(logits(model, tested, fit(model, trained)), classes.codes[tested]) for model in models]
-    best = int((np.log(tried) @ folds.weight[tested]).argmax())
-    if not _mixes_in(tried[best], rival, folds, tested, 0.5):
-        return None
-    by_fold = [fit(models[best], folds.split(held_out)[0]) for held_out in range(FOLDS)]
-
-    def held_out_logits(rows: Ints) -> Floats:
-        result = np.empty((len(rows), classes.size))
-        for held_out, coefficients in enumerate(by_fold):
-            inside = folds.fold[rows] == held_out
-            result[inside] = logits(models[best], rows[inside], coefficients)
-        return result
-
-    return held_out_logits
-
-
-def _own(logits: Floats, codes: Ints) -> Floats:
-    return np.asarray(np.exp(np.maximum(log_softmax(logits)[np.arange(len(codes)), codes], -30)))
-
-
-def _mixes_in(candidate: Floats, incumbent: Floats, folds: Folds, rows: Ints, margin: float) -> bool:
-    """Return whether a mixture with a quarter of the candidate, which is given for these rows, predicts them better."""
-    return folds.clearly_better(np.log(0.25 * candidate / incumbent[rows] + 0.75), margin, rows)
-
-
-@shared
-def classify(
-    inputs: Inputs, contexts: Sequence[Groups], classes: Groups, folds: Folds, guess: Floats | None
-) -> Classified:
-    """Return the stack's probabilities. `contexts` are tried as tables in turn, each refining what came before.
-
-    `guess` is each row's probability under any fixed distribution that may resemble the true one.
-    """
-    fold, chunks = folds.fold, np.array_split(np.arange(inputs.rows), inputs.rows // _CHUNK + 1)
-    overall = (_outside(classes, folds) + 0.5) / (
-        folds.weight.sum() - np.bincount(fold, folds.weight)[fold] + 0.5 * classes.size
-    )
-
-    def stacked(*members: Floats) -> tuple[Floats, Floats]:
-        matrix = np.column_stack(members)
-        weights = likelihood_weights(matrix, folds.weight)
-        return np.asarray(matrix @ weights), weights
-
-    def with_tables(probability: Floats) -> tuple[Floats, list[int]]:
-        used: list[int] = []
-        for index, groups in enumerate(contexts):
-            refined = _refined(groups, classes, folds, probability)
-            if folds.clearly_better(np.log(refined / probability), MARGIN if used or index else 0.0):
-                probability = refined
-                used.append(index)
-        return probability, used
-
-    guesses = [] if guess is None else [0.99 * guess + 0.01 * overall]
-    best, tables = with_tables(stacked(overall, *guesses)[0] if guesses else overall)
-    enough = np.bincount(fold[folds.training], minlength=FOLDS).min() >= 4
-    # The indicators of the commonest classes show which inputs matter.
-    commonest = classes.codes[:, None] == np.argsort(-classes.total())[:4]
-    few, some = (inputs.only(inputs.relevant(commonest, folds.training, count)) for count in (_FEW, MOST_TREE_INPUTS))
-    logits, linear = _logistic(inputs, few, classes, folds, best) if enough else None, False
-    if logits is not None:
-        smooth = np.concatenate([_own(logits(rows), classes.codes[rows]) for rows in chunks])
-        refined, more = with_tables(stacked(smooth, overall, *guesses)[0])
-        mixed, weights = stacked(best, refined)
-        if linear := folds.clearly_better(np.log(mixed / best), MARGIN if tables else 1.0):
-            best, tables = mixed, sorted({*tables * bool(weights[0]), *more})
-    if not 2 <= classes.size <= _MOST_TREE_CLASSES:
-        return Classified(best, tables, linear, False)
-
-    shares = np.log(classes.total(folds.weight) + 0.5)
-    # A linear score lets a tree cut along a slanted boundary.
-    scores = [] if logits is None or classes.size > 4 else list(np.vstack([np.diff(logits(rows)) for rows in chunks]).T)
-
-    def own(rows: Ints, added: Floats) -> Floats:
-        return _own(np.column_stack([0 * added, added]) if classes.size == 2 else added, classes.codes[rows])
-
-    start = np.tile(np.diff(shares) if classes.size == 2 else shares, (len(folds.training), 1)).squeeze()
-    trees = boosted(
-        some,
-        scores,
-        classes.codes,
-        folds,
-        start,
-        lambda rows, added: _mixes_in(own(rows, added), best, folds, rows, 1.0),
-        classes.size,
-    )
-    if not trees:
-        return Classified(best, tables, linear, False)
-    features = ((rows, tree_features(some.take(rows), *(score[rows] for score in scores))) for rows in chunks)
-    # Trees that were stopped early are too timid, so they enter at several temperatures.
-    parts = []
-    for rows, x in features:
-        added = predictions(trees, x, fold[rows])
-        parts.append(np.column_stack([own(rows, start[0] + factor * added) for factor in _SHARPENINGS]))
-    mixed, _ = stacked(best, *np.vstack(parts).T)
-    flexible = folds.clearly_better(np.log(mixed / best), MARGIN)
-    return Classified(mixed if flexible else best, tables, linear, flexible)
+    def predict_proba(self, x: Floats) -> Floats:
+        """Return each row's probability of each class."""
+        return np.vstack([probs for _, probs in self._chunks(x)])

@@ -1,23 +1,25 @@
-"""A log's states and history as a scaled matrix of numbers, built a few rows at a time."""
+"""Columns as a scaled matrix of numbers, built a few rows at a time. Every learner gets its features from here."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from reweigh.episodes.arrays import Floats, Ints, Rows, factorize, ratio
+from reweigh.episodes.arrays import Floats, Ints, Rows, factorize
+from reweigh.episodes.columns import Column
+from reweigh.episodes.layout import Layout
 from reweigh.episodes.log import Log
 from reweigh.errors import InputError
 
 # A column of labels gets an indicator for each of its most frequent ones. The rest share the intercept.
 MOST_INDICATORS = 200
 MOST_FEATURES = 5000
-# Regressions on states keep this many inputs: those most correlated with the rest of the return.
-_MOST_INPUTS = 250
 _CHUNK_CELLS = 1 << 18
 _SCALING_ROWS = 4096
-NUMBER, BEGUN = -1, -2
+
+# What a feature is, if not a label's indicator: a number, whether a lag's step exists, or a label's code.
+NUMBER, BEGUN, CODE = -1, -2, -3
 
 
 class Feature(NamedTuple):
@@ -59,6 +61,18 @@ class Encoder:
                 )
         return cls(features)
 
+    @classmethod
+    def of_columns(cls, columns: Sequence[Column], *, indicators: bool) -> "Encoder":
+        """Return features of any columns: each number scaled, and each label as indicators or else as its code."""
+        features: list[Feature] = []
+        for index, column in enumerate(columns):
+            if column.labels is None:
+                centre, scale = _location_and_scale(column.values)
+                features.append(Feature(index, 0, NUMBER, 1, centre, scale or 1.0))
+            else:
+                features += [Feature(index, 0, int(label)) for label in (_frequent(column.values) if indicators else [CODE])]
+        return cls(features)
+
     def names(self, log: Log) -> list[str]:
         names = []
         for feature in self.features:
@@ -73,27 +87,38 @@ class Encoder:
 
     def matrix(self, log: Log, rows: Rows = slice(None), *, intercept: bool = False) -> Floats:
         """(rows, features), with a last column of ones if asked. Steps before the first are 0."""
-        columns = log.state + log.action
-        count = len(log.reward[rows])
-        result = np.empty((self.width + intercept, count))
+        return self.transform(log.state + log.action, log.layout, rows, intercept=intercept)
+
+    def transform(
+        self,
+        columns: Sequence[Column],
+        layout: Layout | int,
+        rows: Rows = slice(None),
+        *,
+        intercept: bool = False,
+        precision: type = np.float64,
+    ) -> Floats:
+        """Return the features of these columns. `layout` places their episodes or, without lags, counts their rows."""
+        total = layout if isinstance(layout, int) else layout.rows
+        count = len(range(total)[rows]) if isinstance(rows, slice) else len(rows)
+        result: Floats = np.empty((self.width + intercept, count), precision)
         result[self.width :] = 1.0
         lag, source, begun = 0, rows, None
-        values, loaded = log.reward, (-1, -1)
+        values, loaded = np.zeros(0), (-1, -1)
         for index, feature in enumerate(self.features):
             out = result[index]
-            if feature.lag != lag:
-                lag, begun = feature.lag, log.layout.step[rows] >= feature.lag
-                positions = np.arange(*rows.indices(log.layout.rows)) if isinstance(rows, slice) else rows
+            if feature.lag != lag and isinstance(layout, Layout):
+                lag, begun = feature.lag, layout.step[rows] >= feature.lag
+                positions = np.arange(*rows.indices(total)) if isinstance(rows, slice) else rows
                 source = np.maximum(positions - lag, 0)
             if loaded != (feature.column, lag):
                 values, loaded = columns[feature.column].values[source], (feature.column, lag)
             if feature.label == BEGUN:
                 out[:] = 1.0
             elif feature.label != NUMBER:
-                out[:] = values == feature.label
+                out[:] = values if feature.label == CODE else values == feature.label
             elif feature.power == 1:
-                np.subtract(values, feature.centre, out=out)
-                out *= 1 / feature.scale
+                np.multiply(values - np.float64(feature.centre), 1 / feature.scale, out=out)
             else:
                 np.multiply(result[index - 1], result[index + 1 - feature.power], out=out)
             if begun is not None:
@@ -120,22 +145,3 @@ def _frequent(codes: Ints) -> Ints:
         return codes[:0]
     kept = np.sort(np.argsort(-groups.total(), kind="stable")[:MOST_INDICATORS])
     return codes[groups.first()[kept]]
-
-
-class StateInputs:
-    """The scaled state and its history, with the step as the last column."""
-
-    def __init__(self, log: Log, history: int) -> None:
-        self.encoder = Encoder.of(log, history)
-        if self.encoder.width > _MOST_INPUTS:
-            rows = slice(None, None, log.layout.rows // 4000 | 1)
-            x, later = self.encoder.matrix(log, rows), log.layout.cumulative(log.reward, backward=True)[rows]
-            relevance = ratio(np.abs((later - later.mean()) @ x), x.std(axis=0))
-            self.encoder = Encoder([self.encoder.features[i] for i in np.sort(np.argsort(-relevance)[:_MOST_INPUTS])])
-        self.step_scale = max(float(log.layout.step.std()), 0.5)
-
-    def __call__(self, log: Log, rows: slice) -> Floats:
-        inputs = self.encoder.matrix(log, rows, intercept=True)
-        inputs[:, -1] = log.layout.step[rows] / self.step_scale
-        # Far outliers would dominate a least-squares fit, and be extrapolated wildly from the other folds.
-        return np.clip(inputs, -8, 8, out=inputs)

@@ -1,120 +1,126 @@
-"""Each reading of a log's columns that a learner may need: as quantities, as labels, and as summaries of the past."""
+"""What the default's learners may read: each column as a quantity, as a label or as both, with the part it plays."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from reweigh.episodes.arrays import Floats, Groups, Ints, Rows, factorize, ratio
+from reweigh.episodes.arrays import Floats, Groups, Ints, Rows, factorize
 from reweigh.episodes.columns import Column
 from reweigh.episodes.contexts import Contexts, once_per_log
 from reweigh.episodes.log import Log
+from reweigh.learners.features import Encoder
 
-# A number may be a label if each of its values has this many rows on average.
+# A whole number may be a label if each of its values has this many rows on average.
 _ROWS_A_LABEL = 4
-# Far outliers would dominate a linear fit, and be extrapolated wildly from the other folds.
-_FURTHEST = 8
-# The past enters through the last action, and the count of each action so far, for up to this many actions.
-_MOST_COUNTED = 8
-# Earlier states enter too, up to this many columns.
-_MOST_LAGGED = 32
 _GLANCE = 4096
+
+
+class Role(IntEnum):
+    """The part that a column plays. Columns of one role share a prior."""
+
+    STATE = 0
+    PAST = 1
+    ACTION = 2
+
+
+class Design(NamedTuple):
+    """Of each column of a learner's matrix: its role, and its number of labels, which is 0 for a quantity."""
+
+    roles: Ints
+    levels: Ints
+
+    @property
+    def quantities(self) -> Ints:
+        """The positions of the quantities."""
+        return np.flatnonzero(self.levels == 0)
+
+    @property
+    def labels(self) -> Ints:
+        """The positions of the labels."""
+        return np.flatnonzero(self.levels)
 
 
 @dataclass(frozen=True)
 class Inputs:
-    """Standardised quantities and groupings of the same rows. A whole number may stand among both."""
+    """Columns of the same rows, each with its role. A whole number may stand both as a quantity and as a label."""
 
     rows: int
-    numbers: tuple[Floats, ...] = ()
-    labels: tuple[Groups, ...] = ()
+    columns: tuple[Column, ...] = ()
+    roles: tuple[Role, ...] = ()
 
     def __add__(self, other: "Inputs") -> "Inputs":
-        return Inputs(self.rows, self.numbers + other.numbers, self.labels + other.labels)
+        return Inputs(self.rows, self.columns + other.columns, self.roles + other.roles)
 
     def take(self, rows: Rows) -> "Inputs":
-        labels = tuple(Groups(label.codes[rows], label.size) for label in self.labels)
+        """Return these rows."""
         count = len(range(self.rows)[rows]) if isinstance(rows, slice) else len(rows)
-        return Inputs(count, tuple(values[rows] for values in self.numbers), labels)
+        return Inputs(count, tuple(column.take(rows) for column in self.columns), self.roles)
 
-    def relevant(self, y: NDArray[Any], rows: Ints, count: int) -> list[int]:
-        """Return the places of the quantities that, or whose squares, correlate most with y on these rows."""
-        if len(self.numbers) <= count:
-            return list(range(len(self.numbers)))
-        x, centred = self.take(rows).matrix(), (y[rows] - y[rows].mean(axis=0)).reshape(len(rows), -1)
-        strength = sum(ratio(((z.T @ centred) ** 2).sum(axis=1), z.var(axis=0)) for z in (x, x * x))
-        return sorted(np.argsort(-np.asarray(strength))[:count].tolist())
+    def only(self, places: Iterable[int]) -> "Inputs":
+        """Return the columns at these positions."""
+        kept = list(places)
+        return Inputs(self.rows, tuple(self.columns[at] for at in kept), tuple(self.roles[at] for at in kept))
 
-    def only(self, places: Sequence[int]) -> "Inputs":
-        return replace(self, numbers=tuple(self.numbers[place] for place in places))
+    @property
+    def design(self) -> Design:
+        """What a learner must know of the columns of `matrix`."""
+        levels = [0 if column.labels is None else len(column.labels) for column in self.columns]
+        return Design(np.array(self.roles, int), np.array(levels, int))
 
-    def matrix(self) -> Floats:
-        return np.array(self.numbers, np.float32).reshape(len(self.numbers), self.rows).T
+    def encoder(self, *, indicators: bool = False) -> Encoder:
+        """Return the scaling of these rows, with each label as its code or as `indicators`."""
+        return Encoder.of_columns(self.columns, indicators=indicators)
 
-
-def quantities(rows: int, columns: Iterable[NDArray[Any]]) -> Inputs:
-    """Return those of the columns that vary, standardised."""
-    return Inputs(rows, tuple(standardised(values, values) for values in columns if values.min() < values.max()))
-
-
-def standardised(values: NDArray[Any], like: NDArray[Any]) -> Floats:
-    scaled = (values - like.mean(dtype=float)) / (like.std(dtype=float) or 1.0)
-    return np.asarray(np.clip(scaled, -_FURTHEST, _FURTHEST), np.float32)
+    def matrix(self, encoder: Encoder | None = None, precision: type = np.float32) -> Floats:
+        """Return a row of features for each row, scaled as the encoder's own rows are."""
+        return (encoder or self.encoder()).transform(self.columns, self.rows, precision=precision)
 
 
-def readings(rows: int, columns: Iterable[Column]) -> Inputs:
-    """Return every reading of these columns."""
-    inputs = Inputs(rows)
+def quantities(rows: int, values: Iterable[NDArray[Any]], role: Role = Role.STATE) -> Inputs:
+    """Return these arrays as quantities."""
+    columns = tuple(Column("", each) for each in values)
+    return Inputs(rows, columns, (role,) * len(columns))
+
+
+def labels(rows: int, groups: Iterable[Groups], role: Role = Role.STATE) -> Inputs:
+    """Return these groupings as labels."""
+    columns = tuple(Column("", each.codes, np.arange(each.size)) for each in groups)
+    return Inputs(rows, columns, (role,) * len(columns))
+
+
+def readings(rows: int, columns: Iterable[Column], role: Role = Role.STATE) -> Inputs:
+    """Return every reading of those columns that vary."""
+    numbers, groupings = [], []
     for column in columns:
-        numeric = column.labels is None or column.labels.dtype.kind in "iufb"
-        repeats = column.labels is not None or len(np.unique(column.values[:_GLANCE])) < 0.9 * min(rows, _GLANCE)
-        groups = factorize(column.values) if repeats else None
-        if numeric or (groups is not None and groups.size == 2):
-            inputs += quantities(rows, [column.decoded() if numeric else column.values])
-        whole = column.labels is not None or (repeats and (column.values % 1 == 0).all())
+        if column.values.min() == column.values.max():
+            continue
+        numeric, glance = column.labels is None or column.labels.dtype.kind in "iufb", column.values[:_GLANCE]
+        whole = column.labels is not None or (not (glance % 1).any() and len(np.unique(glance)) < 0.9 * len(glance))
+        groups = factorize(column.values) if whole else None
         # Two values say no more as labels than as a quantity.
-        if (
-            groups is not None
-            and whole
-            and 2 < groups.size <= rows / (2 if column.labels is not None else _ROWS_A_LABEL)
-        ):
-            inputs += Inputs(rows, labels=(groups,))
-    return inputs
+        if numeric or (groups and groups.size == 2):
+            numbers.append(column.decoded() * 1 if numeric and column.labels is not None else column.values)
+        if groups and 2 < groups.size <= rows / (1 if column.labels is not None else _ROWS_A_LABEL):
+            groupings.append(groups)
+    return quantities(rows, numbers, role) + labels(rows, groupings, role)
 
 
-def state_inputs(log: Log, *, drift: bool = False) -> Inputs:
-    """Return the state and the step, and with `drift` each episode's place in the log."""
-    inputs = _state_readings(log.contexts)
-    return inputs + quantities(inputs.rows, [log.layout.spread(log.places)]) if drift else inputs
+def state_inputs(log: Log) -> Inputs:
+    """Return the state's columns and, where they fill a table together, the whole state as one more label."""
+    return _state_readings(log.contexts)
 
 
 @once_per_log
 def _state_readings(contexts: Contexts) -> Inputs:
     rows = contexts.layout.rows
-    inputs = readings(rows, (*contexts.state, Column("step", contexts.layout.step)))
-    together = len(contexts.state) > 1 and not contexts.hardly_repeat()
-    return inputs + Inputs(rows, labels=(contexts.states,)) if together else inputs
+    together = len(contexts.state) > 1 and contexts.fill_a_table()
+    return readings(rows, contexts.state) + labels(rows, [contexts.states] if together else [])
 
 
-def history_inputs(log: Log, lags: int) -> Inputs:
-    """Return the states, actions and rewards of the last steps, and sums of all the earlier actions and rewards."""
-    layout = log.layout
-    if log.discrete:
-        kinds = np.flatnonzero(np.bincount(log.action_values))
-        taken = (
-            [(log.action_values == kind) * 1.0 for kind in kinds[len(kinds) == 2 :]]
-            if len(kinds) <= _MOST_COUNTED
-            else []
-        )
-    else:
-        taken = [column.values - column.values.mean() for column in log.action]
-    outcomes = [*taken, log.reward - log.reward.mean()]
-    columns = [layout.cumulative(values) - values for values in outcomes] if lags else []
-    states = readings(layout.rows, log.state).numbers if lags and len(log.state) <= _MOST_LAGGED else ()
-    for lag in range(1, min(lags, layout.longest - 1) + 1):
-        earlier = [*outcomes, *(states if lag == 1 or lags > 2 else ())]
-        columns += [np.where(layout.step >= lag, np.roll(values, lag), 0.0) for values in earlier]
-        columns.append(layout.step >= lag)
-    return quantities(layout.rows, columns)
+def step_inputs(log: Log) -> Inputs:
+    """Return the step, where episodes have several."""
+    return readings(log.layout.rows, [Column("step", log.layout.step)])

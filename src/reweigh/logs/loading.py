@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from reweigh.episodes.columns import Column
 from reweigh.errors import InputError
 from reweigh.logs import labels, sampling
-from reweigh.logs.headers import AS_LABELS, AVAILABLE, ROLES, VECTORS, Headers, assign_roles
+from reweigh.logs.headers import AS_LABELS, AVAILABLE, BEHAVIOR, ROLES, VECTORS, Headers, assign_roles
 from reweigh.logs.layouts import library_columns
 from reweigh.logs.target_columns import require_target
 from reweigh.tables import limits
@@ -84,11 +84,13 @@ def load(
     people = [] if "cluster" in roles or "cluster" in mapping else sampling.person_columns(headers)
     seen = {*roles.get("state", ()), *acted_on, *asked_about - {*roles["action"]}}
     strict = {
-        at for role, found in (roles | read).items() if role not in ("state", "reward") for at in found
+        at for role, found in (roles | read).items() if role not in ("state", "reward", *BEHAVIOR) for at in found
     } - acted_on
+    recorded = [roles[role][0] for role in BEHAVIOR if role in roles]
+    strict |= set(recorded) if len(recorded) > 1 else set()
     loaded = sheet.load(
-        {*seen, *strict, *roles["reward"], *people},
-        may_be_blank={*seen, *roles["reward"], *people} - strict,
+        {*seen, *strict, *roles["reward"], *people, *recorded},
+        may_be_blank={*seen, *roles["reward"], *people, *recorded} - strict,
         seen=seen | {at for role, found in roles.items() if AVAILABLE.fullmatch(role) for at in found},
     )
     fields = {role: [part for at in found for part in loaded[at]] for role, found in (roles | read | asked).items()}

@@ -1,12 +1,15 @@
 """Checking probabilities, with room for rounding."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from reweigh.episodes.arrays import Floats, Ints
 from reweigh.episodes.likelihoods import Likelihoods
 from reweigh.errors import InputError
+from reweigh.logs import blanks
+from reweigh.logs.headers import BEHAVIOR
 from reweigh.tables import numerals
 from reweigh.tables.sheet import Field
 
@@ -20,6 +23,10 @@ _BLOCK = 2**16
 def logged_likelihoods(fields: Mapping[str, Field], policy: str, *, discrete: bool) -> Likelihoods | None:
     """Return `<policy>_prob`, or `<policy>_logprob`, which must agree if there are both."""
     plain, logged = fields.get(f"{policy}_prob"), fields.get(f"{policy}_logprob")
+    if policy == "behavior" and (given := logged if plain is None else plain) is not None and len(fields.keys() & BEHAVIOR) == 1:
+        recorded = blanks.present(given, numerals.UNKNOWN)
+        if recorded.blank is not None:
+            return _partly_recorded(recorded, "behavior_prob" if plain is not None else "behavior_logprob", discrete)
     from_plain = None if plain is None else _plain(plain, policy, discrete=discrete)
     if logged is None:
         return from_plain
@@ -34,6 +41,17 @@ def logged_likelihoods(fields: Mapping[str, Field], policy: str, *, discrete: bo
     if plain is not None and from_plain is not None:
         require_agreement(plain, from_plain.logs, logprob, f"column '{logged.name}'", rounding_error(logprob))
     return Likelihoods(logprob)
+
+
+def _partly_recorded(column: Field, role: str, discrete: bool) -> Likelihoods | None:
+    """Return NaN for each step whose probability is blank, or None if all are."""
+    assert column.blank is not None
+    known = logged_likelihoods({role: replace(column, blank=None)}, "behavior", discrete=discrete) if len(column) else None
+    if known is None:
+        return None
+    logs = np.full(len(column.blank), np.nan)
+    logs[~column.blank] = known.logs
+    return Likelihoods(logs)
 
 
 def _plain(column: Field, policy: str, *, discrete: bool) -> Likelihoods:

@@ -8,7 +8,7 @@ import numpy as np
 from reweigh.episodes.columns import Column
 from reweigh.episodes.policies import Normal, Target
 from reweigh.errors import InputError
-from reweigh.logs import features, labels, probabilities
+from reweigh.logs import blanks, features, labels, probabilities
 from reweigh.logs.continuous import continuous_targets
 from reweigh.logs.loading import Loaded
 from reweigh.logs.observed import Observed
@@ -116,5 +116,5 @@ def _densities(fields: Fields, policies: Mapping[str, Policy]) -> bool:
     given = [(role, fields[role][0]) for role in ("behavior_prob", "behavior_logprob") if role in fields]
     given += [each for policy in policies.values() for each in policy.logged.items()]
     return any(
-        numerals.unchecked(column).max() > role.endswith("_prob") + probabilities.NOISE for role, column in given
+        numerals.unchecked(blanks.present(column, numerals.UNKNOWN)).max(initial=0) > role.endswith("_prob") + probabilities.NOISE for role, column in given
     )

@@ -2,81 +2,125 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from reweigh.behavior.counts import Counts
-from reweigh.behavior.propensities import Propensities, fitted, logged
-from reweigh.behavior.stacked import balanced, stack_behavior
-from reweigh.episodes.arrays import Floats
+from reweigh.behavior.learnt import learn_logger, post_stratified
+from reweigh.behavior.propensities import Learning, Propensities, fitted, logged
+from reweigh.episodes.arrays import Floats, cross, factorize
 from reweigh.episodes.likelihoods import Likelihoods
 from reweigh.episodes.log import Log
 from reweigh.episodes.policies import probability_by_pair
 from reweigh.episodes.weights import LARGEST_LOG_RATIO
 from reweigh.errors import NoEstimate
-from reweigh.inference.diagnostics import logged_fault
-from reweigh.inference.drift import drifts
-from reweigh.learners.folds import FOLDS
+from reweigh.inference.drift import could_be_sorted, drifts
+from reweigh.inference.logged import explains_rewards, falls_short, logged_fault
+from reweigh.learners.classification import MixedLogistic
 
-# Relative frequencies are biased unless nearly every action that a context allows has been seen in it: at most this
+# Relative frequencies are biased unless nearly every action that a state allows has been seen in it: at most this
 # many actions may be seen once, for each episode.
 _MOST_SINGLETONS = 0.01
 
 
 def choose_behavior(log: Log, history: int | None = None) -> Propensities:
-    """Return the logged probabilities unless the actions contradict them, and otherwise a stack's.
+    """Return the probabilities for a named estimator: the default's, or counts where a full table holds the logger.
 
-    Where a full table holds the logger, its frequencies serve, for a fit to the same log beats the truth.
+    Counts are then better than the truth, and their effect on the interval is known.
     """
-    fault = logged_fault(log) if log.behavior is not None else None
-    if log.behavior is not None and fault is None:
-        if (
-            _is_full(log, (0, False, False))
-            and probability_by_pair(log.contexts.cells(), log.behavior.logs) is not None
-        ):
-            counts = fitted("counts", 0, Counts, log)
-            # A logger whose actions come and go has probabilities that follow from the state, and yet sum past 1.
-            if log.row_weights() @ (log.behavior.logs - counts.logprob) <= 1e-6 and not _drifting(log, counts.logprob):
-                return replace(counts, reason="The logged probabilities follow from the state, so counts serve.")
-        return logged(log, "The logged probabilities are used: they agree with the logged actions.")
-    if log.layout.episodes < FOLDS:
+    found = default_behavior(log, history)
+    if not (log.discrete and log.contexts.fill_a_table()):
+        return found
+    if learning := found.learning:
+        plain = set(learning.learners) <= {MixedLogistic.name, "tables"} and not (learning.drift or learning.past)
+        by_step = log.layout.longest > 1 and _depends_on_the_step(log)
+        return replace(fitted("counts", 0, partial(Counts, 0, by_step), log), **_said(found, "so counts serve")) if (
+            plain and _is_full(log, by_step) and (log.behavior is None or found.replaces_logged)
+        ) else found
+    if _is_full(log, False) and probability_by_pair(log.contexts.cells(), found.logprob) is not None:
+        counts = fitted("counts", 0, Counts, log)
+        # A logger whose actions come and go has probabilities that follow from the state, and yet sum past 1.
+        if log.row_weights() @ (found.logprob - counts.logprob) <= 1e-6 and not drifts(log, _ratios(log, counts.logprob)):
+            return replace(counts, reason="The logged probabilities follow from the state, so counts serve.")
+    return found
+
+
+def _said(found: Propensities, more: str) -> dict[str, Any]:
+    return {"reason": f"{found.reason} A full table holds it, {more}.", "replaces_logged": found.replaces_logged}
+
+
+def _is_full(log: Log, by_step: bool) -> bool:
+    once = np.count_nonzero(log.contexts.cells(0, by_step).count() == 1)
+    return bool(once < _MOST_SINGLETONS * log.layout.episodes)
+
+
+def _depends_on_the_step(log: Log) -> bool:
+    """By Akaike's criterion."""
+    tables = [fitted("counts", 0, partial(Counts, 0, by_step), log).logprob for by_step in (False, True)]
+    sizes = [log.contexts.cells(0, by_step) for by_step in (False, True)]
+    free = [cells.pairs.size - cells.contexts.size for cells in sizes]
+    return bool(log.row_weights() @ (tables[1] - tables[0]) > free[1] - free[0])
+
+
+def default_behavior(log: Log, history: int | None = None) -> Propensities:
+    """Return the logged probabilities unless the actions contradict them, and otherwise a stack's."""
+    if log.behavior is None:
+        return _learnt(log, history)
+    if log.behavior.has_blanks:
+        return _completed(log, _learnt(log, history, stratify=False))
+    if fault := logged_fault(log):
+        return _in_place_of_logged(_learnt(log, history), fault)
+    if log.discrete and log.episodes >= log.splitting.folds and falls_short(log, log.behavior.logs):
+        # Each row may carry the probability of its own logger, of which some never do what the target would.
+        mixture = _learnt(log, history)
+        if not falls_short(log, mixture.claimed.logs) and not explains_rewards(log, mixture.claimed.logs):
+            cause = "The logged probabilities are those of several loggers, some of which never act as the target does."
+            return replace(mixture, reason=f"{cause} Their mixture is learnt in their place. {mixture.reason}")
+    return logged(log, "The logged probabilities are used: they agree with the logged actions.")
+
+
+def _in_place_of_logged(found: Propensities, fault: str) -> Propensities:
+    return replace(found, reason=f"The logged probabilities are set aside: {fault}. {found.reason}", replaces_logged=True)
+
+
+def _completed(log: Log, found: Propensities) -> Propensities:
+    assert log.behavior is not None and found.learning is not None
+    both = Likelihoods(np.where(np.isnan(log.behavior.logs), found.logprob, log.behavior.logs))
+    if fault := logged_fault(log.having(behavior=both)):
+        return _in_place_of_logged(found, fault)
+    reason = f"The logged probabilities are used where they are not blank. {found.reason}"
+    return replace(found, likelihoods=both, learning=found.learning._replace(unscaled=both), reason=reason)
+
+
+def _learnt(log: Log, history: int | None, *, stratify: bool = True) -> Propensities:
+    if log.layout.episodes < 5:
         raise NoEstimate("There are too few episodes to choose a model of the logger. Log more, or name a behavior.")
-
-    stack = stack_behavior(log, history, drift=False)
-    drift = _drifting(log, stack.logprob)
-    stack = stack_behavior(log, history, drift=True) if drift else stack
-    if stack.context is not None and not drift and _is_full(log, stack.context):
-        found = fitted("counts", stack.history, partial(Counts, *stack.context), log)
-    else:
-        rescaled, seen = (stack.logprob, None) if drift or log.subgroups.among_acts else balanced(log, stack.logprob)
-        found = Propensities(
-            stack.learners,
-            stack.history,
-            Likelihoods(rescaled),
-            unscaled=Likelihoods(stack.logprob),
-            chance_seen=seen,
-            cross_fitted=True,
-        )
-    inputs = (
-        "the state" + f", the last {stack.history} steps" * bool(stack.history) + ", and its place in the log" * drift
-    )
-    reason = f"The logger is modelled by {found.name} on {inputs}, as held-out likelihood chose."
-    reason = reason if fault is None else f"The logged probabilities are set aside: {fault}. {reason}"
-    return replace(
-        found,
-        reason=reason,
-        replaces_logged=fault is not None,
-        drift=drift,
-        flexible=stack.flexible,
-        refit=partial(choose_behavior, history=history),
+    found = learn_logger(log, history, drift=False)
+    changes = drifts(log, _ratios(log, found.logprob))
+    if drift := changes and not could_be_sorted(log):
+        found = learn_logger(log, history, drift=True)
+    logprob, seen, sparse = found.logprob, None, False
+    if found.table is not None:
+        sparse = bool((cross([found.table, factorize(log.action_values)]).total() == 1).sum() > np.sqrt(log.layout.rows) / 4)
+        if stratify and not log.subgroups.among_acts:
+            logprob, seen = post_stratified(log, found.logprob, found.table)
+    learners, seeing = in_words(found.learners), ["the state", *found.past, *["its place in the log"] * drift]
+    refit = partial(default_behavior, history=history)
+    return Propensities(
+        learners,
+        found.history,
+        Likelihoods(logprob),
+        reason=f"The logger is modelled by {learners} on {in_words(seeing)}, as held-out likelihood chose.",
+        cross_fitted=True,
+        learning=Learning(found.learners, Likelihoods(found.logprob), seen, found.past, drift, found.flexible or sparse, refit),
     )
 
 
-def _is_full(log: Log, context: tuple[int, bool, bool]) -> bool:
-    if not log.discrete or log.contexts.hardly_repeat():
-        return False
-    return bool(np.count_nonzero(log.contexts.cells(*context).count() == 1) < _MOST_SINGLETONS * log.layout.episodes)
+def in_words(items: list[str]) -> str:
+    """Return a list as "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
 
 
-def _drifting(log: Log, logprob: Floats) -> bool:
-    return drifts(log, np.exp(np.minimum(log.targets[0].logprob - logprob, LARGEST_LOG_RATIO)))
+def _ratios(log: Log, logprob: Floats) -> Floats:
+    return np.exp(np.minimum(log.targets[0].logprob - logprob, LARGEST_LOG_RATIO))

@@ -154,7 +154,7 @@ class Recipe:
             found = fitted(plan.behavior_name, self.history, self.make, log)
         else:
             found = self.behavior(log, **plan.behavior_settings, **{"gamma": plan.gamma} if plan.for_target else {})
-        if plan.automatic and found.tabular and found.in_sample and log.contexts.hardly_repeat(self.history):
+        if plan.automatic and found.tabular and found.in_sample and not log.contexts.fill_a_table(self.history):
             raise NoEstimate("The contexts hardly repeat, so counts cannot model the logger. Use the behavior 'auto'.")
         if plan.automatic and found.is_logged and not found.reason:
             # Imported here, so that an edit to the checks' models does not make the study redo every estimate.
@@ -253,7 +253,7 @@ def _loaded(role: str, given: object) -> Any:
 
         return partial(OwnClassifier, found)
     if hasattr(found, "get_params") and not isinstance(found, type) and role == "value_model":
-        from reweigh.values.regressors import regressor_values
+        from reweigh.values.learnt import regressor_values
 
         return partial(regressor_values, regressor=found)
     if given is not None and not callable(found):

@@ -18,7 +18,6 @@ from reweigh.episodes.likelihoods import Likelihoods
 from reweigh.episodes.log import Log
 from reweigh.episodes.weights import LARGEST_LOG_RATIO
 from reweigh.errors import NoEstimate
-from reweigh.learners.folds import FOLDS
 from reweigh.values.base import Problem
 from reweigh.values.default import default_values
 
@@ -72,7 +71,7 @@ def _directions(problem: Problem, log_rho: Floats) -> Floats:
     discount, toward = problem.gamma**layout.step, rho - 1
     # With the true Q and V, this is all of a step's effect on the episode's weighted return, but for the world's noise.
     effect = toward * (layout.cumulative(discount * log.reward) - discount * log.reward)
-    if layout.episodes >= FOLDS:
+    if layout.episodes >= log.splitting.folds:
         values = default_values(problem)
         effect += discount * (rho * values.q - values.v)
     return np.column_stack([toward, before * toward, before * toward * layout.step, before * effect])

@@ -126,9 +126,9 @@ BEHAVIORS = {
 VALUE_MODELS = {
     "auto": Part("reweigh.values.default:default_values", draws_rows=True, cost=_QUICK),
     "tabular": Part("reweigh.values.table:tabular_values", actions="discrete"),
-    "features": Part("reweigh.values.features:feature_values", draws_rows=True, cost=_QUICK),
+    "features": Part("reweigh.values.learnt:feature_values", draws_rows=True, cost=_QUICK),
     "fqe": Part("reweigh.values.local_q:local_values", cost=_SLOW),
-    "trees": Part("reweigh.values.regressors:regressor_values", draws_rows=True, cost=_SLOW),
+    "trees": Part("reweigh.values.learnt:regressor_values", draws_rows=True, cost=_SLOW),
     "paper": Part("reweigh.values.paper:paper_values", actions="discrete", merges=True),
 }
 ROLES = {"estimator": ESTIMATORS, "behavior": BEHAVIORS, "value_model": VALUE_MODELS}

@@ -9,7 +9,7 @@ from reweigh.episodes.arrays import Floats, Ints
 from reweigh.episodes.log import Log
 from reweigh.episodes.policies import Target
 from reweigh.episodes.weights import Weights
-from reweigh.learners.folds import FOLDS, fold_by_episode
+from reweigh.learners.folds import fold_by_episode
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Problem:
         """Each episode's discounted return."""
         return self.log.returns(self.gamma)
 
-    def folds(self, count: int = FOLDS) -> Ints:
+    def folds(self, count: int | None = None) -> Ints:
         """Return each episode's fold, as our own models have it. A cluster stays in one fold."""
         return fold_by_episode(self.log, count)
 

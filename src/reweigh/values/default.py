@@ -7,22 +7,22 @@ import numpy as np
 
 from reweigh.values.base import ModelValue, Problem, Values
 from reweigh.values.chain import TooLarge
-from reweigh.values.features import feature_values
+from reweigh.values.learnt import feature_values
 from reweigh.values.table import has_table, tabular_values
 from reweigh.values.world.need import needs_model
 
 
-def default_values(problem: Problem, history: int = 0) -> Values:
-    if has_table(problem.log, problem.target, history):
+def default_values(problem: Problem) -> Values:
+    if has_table(problem.log, problem.target):
         try:
-            return tabular_values(problem, history)
+            return tabular_values(problem)
         except TooLarge:
             pass
     if needs_model(problem.log.having(targets=(problem.target,)), problem.gamma, problem.weights):
         from reweigh.values.local_q import local_values
 
         return replace(local_values(problem), direct=partial(_simulated, problem))
-    return feature_values(problem, history)
+    return feature_values(problem)
 
 
 def _simulated(problem: Problem) -> ModelValue:

@@ -7,11 +7,11 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from reweigh.episodes.arrays import Bools, Floats, Groups, cross, factorize, ratio
-from reweigh.episodes.contexts import Cells, singleton_share
+from reweigh.episodes.contexts import Cells
 from reweigh.episodes.log import Log
 from reweigh.episodes.policies import Target, target_table
 from reweigh.errors import InputError, NoEstimate
-from reweigh.learners.folds import FOLDS, fold_by_episode
+from reweigh.learners.folds import fold_by_episode
 from reweigh.values.base import Guess, ModelValue, Problem, Values
 from reweigh.values.chain import MOST_STORED, Chain, TooLarge
 from reweigh.values.tempering import tempered
@@ -142,14 +142,6 @@ class TableModel:
         )
         return ModelValue(start, influence, self._unseen_variance(reward + later), self._guess())
 
-    def beyond_logged_steps(self) -> tuple[float, Floats | float]:
-        """Return the part of the value that comes after the longest episode's end, and each episode's influence."""
-        longest = self.problem.log.layout.longest
-        if self.steps <= longest:
-            return 0.0, 0.0
-        whole, first = self.estimate(), TableModel(self.problem, self.table, self._policy, horizon=longest).estimate()
-        return whole.value - first.value, whole.influence - first.influence
-
     @cached_property
     def _absent(self) -> Bools:
         """Whether no logged episode is in each context at each step. No weights can stand for visits there."""
@@ -201,14 +193,15 @@ def cross_fitted_table(problem: Problem, model: Callable[..., TableModel]) -> tu
     """Return each episode's Q and V from a model of the other folds, and the mean of all the folds' models."""
     log = problem.log
     q, v, mean_q, mean_v = np.zeros((4, log.layout.rows))
-    fold = log.layout.spread(fold_by_episode(log, FOLDS))
-    for held_out in range(FOLDS if log.layout.episodes > 1 else 0):
+    fold = log.layout.spread(fold_by_episode(log))
+    count = int(fold.max()) + 1
+    for held_out in range(count if count > 1 else 0):
         rows = fold == held_out
         predicted = model(counted=~rows).predict()
         np.copyto(q, predicted.q, where=rows)
         np.copyto(v, predicted.v, where=rows)
-        mean_q += predicted.q / FOLDS
-        mean_v += predicted.v / FOLDS
+        mean_q += predicted.q / count
+        mean_v += predicted.v / count
     return Values(q, v), Values(mean_q, mean_v)
 
 
@@ -227,7 +220,7 @@ def tabular_values(problem: Problem, history: int = 0, by_step: bool = False) ->
     held_out, _ = cross_fitted_table(problem, partial(TableModel, problem, table, policy, by_step))
 
     def direct() -> ModelValue:
-        if log.contexts.hardly_repeat(history):
+        if not log.contexts.fill_a_table(history):
             raise NoEstimate(
                 "The states hardly repeat, so a table knows one action in each, and its value would be the logger's. "
                 "Use the value model 'features', or wdr."
@@ -237,13 +230,6 @@ def tabular_values(problem: Problem, history: int = 0, by_step: bool = False) ->
     return Values(tempered(problem, held_out.q, held_out.v), held_out.v, direct)
 
 
-def is_tabular(log: Log, history: int = 0) -> bool:
-    """Whether a table over contexts has enough rows in its cells. Numbers must earn it: features can smooth them."""
-    if not log.discrete or log.contexts.hardly_repeat() or log.contexts.hardly_repeat(history):
-        return False
-    labels_only = len(log.state) <= 1 and all(column.labels is not None for column in log.state)
-    return labels_only or singleton_share(log.contexts.cells(history).pairs) < 0.03
-
-
-def has_table(log: Log, target: Target, history: int = 0) -> bool:
-    return is_tabular(log, history) and target_table(log.contexts.cells(history), target) is not None
+def has_table(log: Log, target: Target) -> bool:
+    """Return whether the states fill a table, and the target is a table of them too."""
+    return log.discrete and log.contexts.fill_a_table() and target_table(log.contexts.cells(), target) is not None

@@ -7,7 +7,6 @@ from reweigh.episodes.likelihoods import Likelihoods
 from reweigh.episodes.log import Log
 from reweigh.episodes.policies import Normal
 from reweigh.episodes.weights import Weights
-from reweigh.values.table import is_tabular
 
 # Episodes are long from this many discounted steps on.
 _LONG = 15
@@ -23,7 +22,7 @@ def needs_model(log: Log, gamma: float, weights: Weights | None = None) -> bool:
     steps = np.bincount(layout.step) * gamma ** np.arange(layout.longest)
     if steps.sum() < _LONG * layout.episodes or layout.episodes < _FEWEST_EPISODES:
         return False
-    if log.targets[0].distribution is None or is_tabular(log) or not _is_slow(log):
+    if log.targets[0].distribution is None or (log.discrete and log.contexts.fill_a_table()) or not _is_slow(log):
         return False
     followed = (weights or _agreeing(log)).step_totals().ess >= min(_FEWEST_EPISODES, layout.episodes / 3)
     return outruns(log, gamma) or bool(steps @ followed < _LEAST_REACH * steps.sum())

@@ -1,0 +1,133 @@
+"""The logger, learnt by a cross-fitted stack from the state, the past and the target's own preferences.
+
+Policies for one task tend to depend on the same things, so a logger is often simple in terms of the target.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from reweigh.behavior.densities import clipped_density, density
+from reweigh.behavior.gaussian import Gaussian
+from reweigh.episodes.arrays import Floats, Groups, cross, factorize
+from reweigh.episodes.log import Log
+from reweigh.episodes.policies import ActionTable, Normal
+from reweigh.learners import history
+from reweigh.learners.classification import commonest_indicators
+from reweigh.learners.folds import Folds
+from reweigh.learners.inputs import Inputs, Role, labels, quantities, state_inputs, step_inputs
+from reweigh.learners.polynomial import Polynomial
+from reweigh.learners.stacking import classify
+
+# Without a setting, the learners see this many earlier actions one by one.
+LAGS = 2
+# The target's log-odds serve as features for up to this many actions.
+_MOST_ODDS = 16
+
+
+class LearntLogger(NamedTuple):
+    """Each row's held-out log-probability, and what it rests on.
+
+    `past` names the summaries of the past that predict the actions, and `history` is how many steps they reach back.
+    `flexible` learners converge slowly. `table` is the finest grouping of the rows that got a table of its own.
+    """
+
+    logprob: Floats
+    learners: list[str]
+    flexible: bool
+    past: list[str]
+    history: int
+    table: Groups | None = None
+
+
+def learn_logger(log: Log, lags: int | None, *, drift: bool) -> LearntLogger:
+    """Return the stack's fit. With `drift`, it also sees each episode's place in the log."""
+    inputs = state_inputs(log) + step_inputs(log) + _target_preferences(log)
+    inputs += quantities(inputs.rows, [log.layout.spread(log.places)] * drift)
+    past = history.summaries(log, LAGS if lags is None else lags)
+    return (_discrete if log.discrete else _continuous)(log, inputs, past, lags)
+
+
+def predictive_past(log: Log, inputs: Inputs, past: list[history.Summary]) -> list[history.Summary]:
+    """Return those of the summaries that predict the actions, beyond these inputs."""
+    if not past:
+        return []
+    actions, x = commonest_indicators(log.action_values) if log.discrete else log.action_matrix, inputs.matrix()
+    present = Polynomial(x, actions, inputs.design, state_labels=True)
+    return history.predictive(past, lambda rows: present(x[rows]), actions, log.row_weights())
+
+
+def _target_preferences(log: Log) -> Inputs:
+    policy, columns = log.targets[0].distribution, []
+    if isinstance(policy, Normal):
+        columns = [*policy.mean.T, *np.log(policy.std.T)]
+    elif isinstance(policy, ActionTable) and policy.probs.shape[1] <= _MOST_ODDS:
+        odds = np.diff(np.log(np.maximum(policy.probs, 1e-3)))
+        columns = list(odds[:, np.ptp(odds, axis=0) > 0][policy.index].T)
+    return quantities(log.layout.rows, (column for column in columns if np.ptp(column)))
+
+
+def _discrete(log: Log, inputs: Inputs, past: list[history.Summary], lags: int | None) -> LearntLogger:
+    contexts, layout, used = log.contexts, log.layout, predictive_past(log, inputs, past)
+    inputs += history.as_inputs(layout.rows, past)
+    if contexts.fill_a_table() and layout.longest > 1:
+        inputs += labels(layout.rows, [contexts.cells(by_step=True).contexts])
+    # The last actions get tables too, alone and with the state, since their effects need not add up.
+    reach, earlier = dict[int, int](), Groups(np.zeros(layout.rows, int), 1)
+    for lag in range(1, min(LAGS if lags is None else lags, layout.longest - 1) + 1):
+        earlier = cross([earlier, contexts.earlier(log.action_values, lag)])
+        with_state = [cross([earlier, contexts.states])] if log.state and contexts.fill_a_table() else []
+        for groups in (groups for groups in (earlier, *with_state) if 2 * groups.size <= layout.rows):
+            reach[len(inputs.columns)], inputs = lag, inputs + labels(layout.rows, [groups], Role.PAST)
+    found = classify(inputs, factorize(log.action_values), Folds.of(log))
+    tables = [Groups(inputs.columns[at].values, inputs.design.levels[at]) for at in found.tables]
+    steps = [reach[at] for at in found.tables if at in reach]
+    names = list(dict.fromkeys([summary.name for summary in used] + [history.LAST_ACTION] * bool(steps)))
+    return LearntLogger(
+        np.log(found.probability),
+        found.learners + ["tables"] * bool(tables),
+        found.flexible,
+        names,
+        max([*steps, *(summary.lags for summary in used)], default=0),
+        max(tables, key=lambda groups: groups.size, default=None),
+    )
+
+
+def _continuous(log: Log, inputs: Inputs, past: list[history.Summary], lags: int | None) -> LearntLogger:
+    # This refuses a logger that never explores.
+    Gaussian().fit(log)
+    folds, parts, policy = Folds.of(log), [], log.targets[0].distribution
+    used = past if lags else predictive_past(log, inputs, past)
+    inputs += history.as_inputs(inputs.rows, used)
+    for index, column in enumerate(log.action):
+        apart = column.values - policy.mean[:, index] if isinstance(policy, Normal) else column.values
+        if isinstance(policy, Normal) and policy.bounds is not None and np.isfinite(policy.bounds[:, index]).any():
+            parts.append(clipped_density(column.values, inputs, folds, *policy.bounds[:, index]))
+        else:
+            parts.append(density(min(column.values, apart, key=np.var), inputs, folds))
+        # Later dimensions may be correlated with this one.
+        inputs += quantities(inputs.rows, [parts[-1].residuals])
+    flexible = any(part.flexible for part in parts)
+    learners = ["a Gaussian regression" + " with fitted noise" * any(part.shaped for part in parts)]
+    return LearntLogger(
+        np.sum([part.logprob for part in parts], axis=0),
+        learners + ["boosted trees"] * flexible,
+        flexible,
+        [summary.name for summary in used],
+        max((summary.lags for summary in used), default=0),
+    )
+
+
+def post_stratified(log: Log, logprob: Floats, table: Groups) -> tuple[Floats, Floats]:
+    """Return the log-probabilities, rescaled within the table's cells, and the chance that the log shows each row's.
+
+    The rows of a cell that took one action then stand for all of that cell's rows. For a table that is all there is to
+    the logger, that is regression importance sampling. A pair of a cell and an action may by chance not be logged at
+    all, so its weight is divided by the chance that it is (Horvitz and Thompson 1952).
+    """
+    pairs, weight = cross([table, factorize(log.action_values)]), log.row_weights()
+    cell = table.codes[pairs.first()]
+    typical = np.minimum(1 / pairs.mean(np.exp(-logprob), weight), 1 - 1e-12)
+    share = pairs.total(weight) / table.total(weight)[cell]
+    seen = -np.expm1(table.total()[cell] * np.log1p(-typical))
+    return np.asarray(logprob + np.log(seen * share / typical)[pairs.codes]), seen[pairs.codes]

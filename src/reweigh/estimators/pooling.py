@@ -1,0 +1,59 @@
+"""Importance weights that forget what does not matter of how an episode reached its state (Xie, Ma and Wang 2019)."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from reweigh.episodes.arrays import Floats, Groups, Ints, factorize
+from reweigh.episodes.layout import Layout
+from reweigh.learners.least_squares import solve
+
+# At each step, the weights balance one feature for every so many episodes.
+EPISODES_A_FEATURE = 10
+
+
+class Pooling(NamedTuple):
+    """What pooled weights keep apart: rows in different `cells`, and the means of the `features`, first ones first."""
+
+    cells: Groups
+    features: Floats
+
+
+class RowWeights(NamedTuple):
+    """Each row's weight as it `arrives` in its state, and as it `acts` there."""
+
+    arrives: Floats
+    acts: Floats
+
+
+def pooled_weights(layout: Layout, rho: Floats, start: Floats, own: Floats, pooling: Pooling | None) -> RowWeights:
+    """Return the weights, going forward: ω_t is the regression of w_{t−1} on what is kept apart, and w_t ∝ ω_t ρ_t.
+
+    Without `pooling`, ω_t is w_{t−1} itself, which makes w_t the whole product of ratios. `start` is ω_0, and `own` has
+    the episodes' sample weights. Each step's w is scaled to the total of its ω.
+    """
+    by_length = np.argsort(-layout.lengths, kind="stable")
+    starts, own, weight = layout.starts[by_length], own[by_length], start[by_length]
+    arrives, acts = np.zeros((2, layout.rows))
+    for step, count in enumerate((layout.episodes - np.cumsum(np.bincount(layout.lengths))[:-1]).tolist()):
+        rows, own, weight = starts[:count] + step, own[:count], weight[:count]
+        if step and pooling is not None and count > 1:
+            weight = _regressed(weight, own, pooling.cells.codes[rows], pooling.features[rows])
+        arrives[rows], acting = weight, weight * rho[rows]
+        # Where no episode acts as the target would, the model alone values the step, and the weights pass through.
+        if size := float(own @ np.abs(acting)):
+            acts[rows] = weight = acting + np.abs(acting) * (own @ (weight - acting) / size)
+    return RowWeights(arrives, acts)
+
+
+def _regressed(weight: Floats, own: Floats, codes: Ints, features: Floats) -> Floats:
+    """Return the cells' means, calibrated to the weights' own totals of the features (Deville and Särndal 1992)."""
+    cells = factorize(codes)
+    mean = cells.mean(weight, own)[cells.codes]
+    size = np.abs(mean)
+    x = features[:, : np.count_nonzero(size) // EPISODES_A_FEATURE]
+    if not x.shape[1]:
+        return mean
+    x = x - np.column_stack([cells.mean(column, own) for column in x.T])[cells.codes]
+    slopes = solve((x.T * (own * size)) @ x, (own * (weight - mean)) @ x, 1e-6 * float(own @ size))
+    return np.asarray(mean + size * (x @ slopes))

@@ -1,0 +1,112 @@
+"""Summaries of an episode's past, and which of them predict something beyond the present."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from reweigh.episodes.arrays import Floats, Ints
+from reweigh.episodes.layout import Layout
+from reweigh.episodes.log import Log
+from reweigh.learners.inputs import Inputs, Role, quantities, state_inputs
+from reweigh.learners.least_squares import solve
+
+# Each summary is a sum over earlier steps that fades at one of these rates: the last step, the recent ones, and all.
+FADING = {"the last {}": 0.0, "recent {}s": 0.75, "all earlier {}s": 1.0}
+LAST_ACTION = "the last action"
+# The chance that a summary which predicts nothing is taken on.
+LEVEL = 0.005
+# The commonest actions, and the first of the state's quantities, are summarised.
+_MOST_ACTIONS, _MOST_QUANTITIES = 8, 16
+_TESTED_ROWS = 60_000
+
+
+class Summary(NamedTuple):
+    """Columns that describe the past, such as the last action. `lags` is how far back it reaches, if not far."""
+
+    name: str
+    columns: list[Floats]
+    lags: int = 1
+
+
+def summaries(log: Log, lags: int = 2) -> list[Summary]:
+    """Return all that is on offer: fading sums of the actions, rewards and states, and the last `lags` actions."""
+    layout, state = log.layout, state_inputs(log)
+    if layout.longest == 1 or not lags:
+        return []
+    if log.discrete:
+        counts = np.bincount(log.action_values)
+        common = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts) - 1, _MOST_ACTIONS)]
+        actions = [log.action_values == code for code in common]
+    else:
+        actions = [column.values for column in log.action]
+    numbers = [state.columns[at].values for at in state.design.quantities[:_MOST_QUANTITIES]]
+    found = []
+    for of, columns in {"action": actions, "reward": [log.reward], "state": numbers}.items():
+        previous = [_earlier(layout, values - values.mean(), 1) for values in columns if np.ptp(values * 1.0)]
+        for name, rate in list(FADING.items())[: layout.longest - 1] if previous else ():
+            found.append(Summary(name.format(of), [faded_sum(layout, each, rate) for each in previous]))
+        for lag in range(2, min(lags, layout.longest - 1) + 1) if previous and (of == "action" or lags > 2) else ():
+            found.append(Summary(f"the {of} {lag} steps back", [_earlier(layout, x, lag - 1) for x in previous], lag))
+    return found
+
+
+def faded_sum(layout: Layout, values: Floats, rate: float) -> Floats:
+    """Return x_t + rate x_{t−1} + rate² x_{t−2} + … within each episode."""
+    if rate in (0, 1):
+        return layout.cumulative(values) if rate else values
+    return Layout(layout.lengths[::-1]).fold_backward(values[::-1], np.full(layout.rows, rate))[::-1]
+
+
+def _earlier(layout: Layout, values: Floats, lag: int) -> Floats:
+    return np.where(layout.step >= lag, np.roll(values, lag), 0.0)
+
+
+def as_inputs(rows: int, past: Sequence[Summary]) -> Inputs:
+    """Return the summaries' columns as a learner's inputs."""
+    return quantities(rows, (column for summary in past for column in summary.columns), Role.PAST)
+
+
+def predictive(
+    past: Sequence[Summary], present: Callable[[Ints], Floats], outcomes: Floats, weight: Floats, modifiers: Floats | None = None
+) -> list[Summary]:
+    """Return the summaries that lower the expected held-out error of a linear model of some outcome, beyond chance.
+
+    They are taken on one at a time, by an F test, after the features that `present` gives of some rows. A summary may act alone, or through its
+    products with the `modifiers`.
+    """
+    from scipy.special import chdtrc
+
+    rows = np.flatnonzero(weight)[:: int(np.count_nonzero(weight) // _TESTED_ROWS) | 1]
+    blocks = [np.column_stack([column[rows] for column in summary.columns]) for summary in past]
+    blocks += [(block[:, :, None] * modifiers[rows, None]).reshape(len(rows), -1) for block in blocks if modifiers is not None]
+    everything = np.hstack([features := present(rows), *blocks, outcomes[rows]]) * np.sqrt(weight[rows, None])
+    products, edges = everything.T @ everything, np.cumsum([features.shape[1], *(block.shape[1] for block in blocks)])
+    sizes, outcome, chosen, freedom = products.diagonal().copy(), slice(edges[-1], None), [], len(rows)
+
+    def explained(own: slice) -> tuple[Floats, int]:
+        """Return what these columns explain of all the others, and their rank."""
+        kept = np.arange(len(products))[own][products.diagonal()[own] > 1e-8 * sizes[own]]
+        coefficients = solve(products[np.ix_(kept, kept)], products[kept]) if len(kept) else products[kept]
+        return products[:, kept] @ coefficients, round(np.trace(coefficients[:, kept]))
+
+    def chance(own: slice) -> float:
+        part, rank = explained(own)
+        gain, left = part.diagonal()[outcome], products.diagonal()[outcome]
+        varying = left > 1e-8 * sizes[outcome]
+        if not (rank and varying.any() and freedom > rank):
+            return 1.0
+        statistic = -(freedom - rank / 2) * np.log(np.maximum(1 - gain[varying] / left[varying], 1e-12))
+        # The second term breaks the ties of chances that are too small to be numbers.
+        return float(chdtrc(rank, statistic.max()) * varying.sum() - 1e-300 * statistic.max())
+
+    taken = slice(edges[0])
+    while True:
+        part, rank = explained(taken)
+        products, freedom = products - part, freedom - rank
+        chances = [chance(slice(start, end)) for start, end in zip(edges, edges[1:], strict=False)]
+        if min(chances, default=1) > LEVEL:
+            return [past[at] for at in sorted(set(chosen))]
+        best = int(np.argmin(chances))
+        taken = slice(edges[best], edges[best + 1])
+        chosen.append(best % len(past))

@@ -1,17 +1,19 @@
 """What an estimator is given, and what it returns."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from reweigh.behavior.propensities import Propensities
-from reweigh.episodes.arrays import Floats, ratio
+from reweigh.description import Description
+from reweigh.episodes.arrays import Floats
 from reweigh.episodes.log import Log
 from reweigh.episodes.weights import Overlap, StepTotals, Weights
 from reweigh.errors import NoEstimate
-from reweigh.values.base import Guess, Problem, Values
+from reweigh.estimators.uncertainty import BiasCheck, IdentificationBounds, SamplingError
+from reweigh.values.base import Problem, Values
 
 # Beyond e to this power, a weight's square is past the range of numbers.
 _LARGEST_LOG_WEIGHT = 300
@@ -49,52 +51,6 @@ class Transitions(Protocol):
         """Return the log-probability of arriving in each row's state."""
 
 
-class Unseen(NamedTuple):
-    """What the influence values cannot show. Two estimates on one log are compared through the difference of these.
-
-    The squares of `unsettled` sum to a variance. `weights` are the rows' coefficients, and `extremes` bound the error
-    of a row that the sample may have missed. `bias` is the estimated bias of the learners. The squares of
-    `members`, one for each of an ensemble's, sum to its variance. The interval is centred `shift` above the value.
-    """
-
-    unsettled: Floats
-    weights: Floats
-    extremes: tuple[float, float]
-    bias: float
-    members: Floats = np.zeros(0)
-    shift: float = 0.0
-
-    def times(self, factor: float) -> "Unseen":
-        lowest, highest = sorted(np.sign(factor) * extreme for extreme in self.extremes)
-        scaled = factor * self.bias, factor * self.members, factor * self.shift
-        return Unseen(factor * self.unsettled, abs(factor) * self.weights, (lowest, highest), *scaled)
-
-    def minus(self, other: "Unseen") -> "Unseen":
-        # A missed row has the error of whichever side weights it more.
-        weights, theirs = self.weights - other.weights, other.extremes if any(other.extremes) else self.extremes
-        ours, others = (ratio(typical(np.maximum(sign * weights, 0)), typical(weights)) for sign in (1, -1))
-        lowest = min(float(ours * self.extremes[0]), float(-others * theirs[1]))
-        highest = max(float(ours * self.extremes[1]), float(-others * theirs[0]))
-        unsettled, members = _paired(self.unsettled, other.unsettled), _paired(self.members, other.members)
-        return Unseen(
-            unsettled,
-            weights,
-            (lowest, highest),
-            self.bias - other.bias,
-            members,
-            self.shift - other.shift,
-        )
-
-
-def typical(weights: Floats) -> Floats:
-    """Return the size of the weight that a unit of weight sits on."""
-    return ratio(weights @ weights, np.abs(weights).sum())
-
-
-def _paired(first: Floats, second: Floats) -> Floats:
-    return first - second if len(first) == len(second) else np.concatenate([first, -second])
-
-
 class Exposure(NamedTuple):
     """What hidden confounding can move, by row: the coefficient on the outcomes of those who took another action, and
     the row's own outcome as a model's error and prediction.
@@ -115,44 +71,64 @@ class Simulation(NamedTuple):
     extremes: tuple[float, float]
 
 
+class ByProducts(NamedTuple):
+    """What serves further questions: the `exposure` to hidden confounding, V of each first state, and rollouts."""
+
+    exposure: Exposure | None = None
+    first_values: Floats | None = None
+    simulation: Simulation | None = None
+
+
+class Weighting(NamedTuple):
+    """How a named estimator uses importance weights.
+
+    `normalised` says that weight which the sample lacks is made up from the other episodes, and not counted as 0.
+    `overlap` measures any weights over the steps that matter to this estimate.
+    """
+
+    normalised: bool = True
+    overlap: Callable[[Weights], Overlap] | None = None
+
+
+class Extent(NamedTuple):
+    """`bounds` are those that no value can pass. `running` is the discounted share of the target's episodes that reach
+    the last logged step, where no time limit ends them.
+    """
+
+    bounds: tuple[float, float] = (-np.inf, np.inf)
+    running: float = 0.0
+
+
+class Provenance(NamedTuple):
+    """How the value was reached. `auto` says which estimator it has `chosen`, and its `reason`."""
+
+    chosen: str = ""
+    reason: str = ""
+    description: Description = Description()
+    rests_on_model: bool = False
+
+
 @dataclass(frozen=True)
 class Estimate:
-    """A value, with what its interval follows from. The functions are called on demand.
+    """A value, with what its interval follows from. The two functions are called on demand.
 
-    - `influence` is the derivative by each episode's frequency weight, with the behavior policy held fixed.
+    - `influence` is the derivative by each episode's frequency weight, with the behavior policy held fixed. It sums to
+      0, and with n episodes the score of episode i is `value` + n × `influence`[i].
     - `sensitivity` is the derivative by each row's log ρ.
-    - `normalised` says that weight which the sample lacks is made up from the other episodes, and not counted as 0.
-    - `overlap` measures any weights over the steps that matter to this estimate.
-    - `missing` is the share of the target's episodes that the log cannot show, where the estimator measures it itself.
-      `guess` bounds the error of what a model made up for them, and `unseen_variance` is a model's further variance.
-    - `interval` is the estimator's own, which is used as it is. `why_no_interval` says why there can be none.
-    - `bounds` are those that no value can pass.
-    - `running` is the discounted share of the target's episodes that reach the last logged step, with no time limit.
-    - `corrections` are those of `double_rl`, each with the share that was applied.
-    - `exposure`, `first_values` (V of each first state) and `simulation` serve further questions.
-    - `auto` says what it has `chosen`, and its `reason`.
+    - `sampling`, `bias_checks` and `identification` are the three kinds of doubt. Without `identification`, overlap is
+      measured from the weights and the log's states.
     """
 
     value: float
     influence: Callable[[], Floats] | None = None
     sensitivity: Callable[[], Floats] | None = None
-    normalised: bool = True
-    overlap: Callable[[Weights], Overlap] | None = None
-    unseen_variance: float = 0.0
-    missing: float | None = None
-    rests_on_model: bool = False
-    guess: Guess | None = None
-    unseen: Unseen | None = None
-    interval: tuple[float, float] | None = None
-    why_no_interval: str = ""
-    bounds: tuple[float, float] = (-np.inf, np.inf)
-    running: float = 0.0
-    corrections: tuple[tuple[float, Floats], ...] = ()
-    exposure: Exposure | None = None
-    first_values: Floats | None = None
-    simulation: Simulation | None = None
-    chosen: str = ""
-    reason: str = ""
+    sampling: SamplingError = field(default_factory=SamplingError)
+    bias_checks: Mapping[str, BiasCheck] = field(default_factory=dict)
+    identification: IdentificationBounds | None = None
+    weighting: Weighting = field(default_factory=Weighting)
+    extent: Extent = field(default_factory=Extent)
+    by_products: ByProducts = field(default_factory=ByProducts)
+    provenance: Provenance = field(default_factory=Provenance)
 
 
 class Estimator(Protocol):

@@ -5,12 +5,14 @@ from functools import cache
 
 import numpy as np
 
-from reweigh.estimators.base import Estimate, Sample
+from reweigh.estimators.base import Estimate, Provenance, Sample
 from reweigh.estimators.baselines import mean_of
 from reweigh.estimators.per_decision import average_of_steps
+from reweigh.estimators.uncertainty import IdentificationBounds, SamplingError
 from reweigh.values.base import ModelValue, RoughValue
 from reweigh.values.time_limit import possible_returns
 
+_BY_MODEL = Provenance(rests_on_model=True)
 _BLURRED = (
     "There is no interval, and so no comparison, because features blur the states by an amount that the log cannot "
     "measure: for one, use the estimator auto or model."
@@ -25,20 +27,24 @@ def direct(sample: Sample) -> Estimate:
     value = mean_of(values.v[log.layout.starts], log.start_weights).value
     # No influence: the error lies in the model's fit, which only refitting shows.
     return Estimate(
-        float(np.clip(value, *possible_returns(log, sample.gamma, log.layout.longest))), rests_on_model=True
+        float(np.clip(value, *possible_returns(log, sample.gamma, log.layout.longest))), provenance=_BY_MODEL
     )
 
 
 def of_model(own: ModelValue | RoughValue) -> Estimate:
     if isinstance(own, RoughValue):
-        return Estimate(own.value, missing=own.missing, rests_on_model=True, why_no_interval=_BLURRED)
+        return Estimate(
+            own.value,
+            sampling=SamplingError(why_no_interval=_BLURRED),
+            identification=IdentificationBounds(own.missing, np.inf, np.inf),
+            provenance=_BY_MODEL,
+        )
     return Estimate(
         own.value,
         lambda: own.influence,
-        unseen_variance=own.unseen_variance,
-        guess=own.guess,
-        missing=own.missing,
-        rests_on_model=True,
+        sampling=SamplingError(own.unseen_variance),
+        identification=IdentificationBounds(*own.guess, measures_overlap=own.missing is not None),
+        provenance=_BY_MODEL,
     )
 
 
@@ -65,4 +71,10 @@ def _corrected(sample: Sample, *, normalise: bool) -> Estimate:
     share = values.noise_share
     shared = share * float(influence() @ influence()) if share else 0.0
     value = start.value + correction.value
-    return replace(correction, value=value, influence=influence, normalised=True, unseen_variance=shared)
+    return replace(
+        correction,
+        value=value,
+        influence=influence,
+        sampling=SamplingError(shared),
+        weighting=correction.weighting._replace(normalised=True),
+    )

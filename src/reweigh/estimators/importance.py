@@ -2,7 +2,7 @@
 
 from reweigh.episodes.arrays import Floats
 from reweigh.episodes.weights import Weights
-from reweigh.estimators.base import Estimate, Sample, centred, normaliser
+from reweigh.estimators.base import Estimate, Sample, Weighting, centred, normaliser
 
 
 def ordinary(sample: Sample) -> Estimate:
@@ -29,6 +29,5 @@ def _average(weights: Weights, returns: Floats, *, normalise: bool) -> Estimate:
         value,
         influence=lambda: centred(weights, gradient()),
         sensitivity=lambda: weights.layout.spread(gradient() * weights.below_clip(weights.log_final_unclipped)),
-        normalised=normalise,
-        overlap=lambda any_weights: any_weights.final_totals.overlap(weights.episodes, 1.0),
+        weighting=Weighting(normalise, lambda any_weights: any_weights.final_totals.overlap(weights.episodes, 1.0)),
     )

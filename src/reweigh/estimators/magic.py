@@ -5,7 +5,8 @@ import numpy as np
 from reweigh.episodes.arrays import Floats, Groups, ratio
 from reweigh.episodes.streams import stream
 from reweigh.episodes.weights import Overlap, Weights
-from reweigh.estimators.base import Estimate, Sample, centred
+from reweigh.estimators.base import Estimate, Provenance, Sample, Weighting, centred
+from reweigh.estimators.uncertainty import SamplingError
 from reweigh.learners.stacking import simplex_minimum
 
 # The paper's numbers of partial returns and of resamples, and the share outside its interval on wdr.
@@ -47,9 +48,9 @@ def magic(sample: Sample, returns: int = _RETURNS) -> Estimate:
     return Estimate(
         value,
         lambda: influences[:, -1],
-        overlap=overlap,
-        unseen_variance=(value - float(partial[-1])) ** 2,
-        rests_on_model=bool(mixture[-1] < 1),
+        sampling=SamplingError((value - float(partial[-1])) ** 2),
+        weighting=Weighting(overlap=overlap),
+        provenance=Provenance(rests_on_model=bool(mixture[-1] < 1)),
     )
 
 

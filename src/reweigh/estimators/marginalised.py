@@ -3,7 +3,7 @@
 import numpy as np
 
 from reweigh.episodes.arrays import Floats, Groups
-from reweigh.estimators.base import Estimate, Sample
+from reweigh.estimators.base import Estimate, Provenance, Sample, Weighting
 from reweigh.values.chain import Chain
 
 
@@ -25,4 +25,10 @@ def marginalised(sample: Sample) -> Estimate:
     def influence() -> Floats:
         return np.asarray(layout.total(gradient - occupancy * value * part) + (value[layout.starts] - estimate) * first)
 
-    return Estimate(estimate, influence, lambda: gradient, normalised=False, rests_on_model=True)
+    return Estimate(
+        estimate,
+        influence,
+        lambda: gradient,
+        weighting=Weighting(normalised=False),
+        provenance=Provenance(rests_on_model=True),
+    )

@@ -6,8 +6,9 @@ import numpy as np
 
 from reweigh.episodes.horizon import steps_valued
 from reweigh.episodes.policies import target_table
-from reweigh.estimators.base import Estimate, Sample, Simulation, Unseen
+from reweigh.estimators.base import ByProducts, Estimate, Extent, Provenance, Sample, Simulation
 from reweigh.estimators.doubly_robust import of_model
+from reweigh.estimators.uncertainty import IdentificationBounds, RareEvents, SamplingError
 from reweigh.values.local_q import LocalQ
 from reweigh.values.table import TableModel, has_table
 from reweigh.values.time_limit import has_time_limit, possible_returns
@@ -26,16 +27,16 @@ def model(sample: Sample) -> Estimate:
     members = (found.members - found.value) / np.sqrt(len(found.members) - 1)
     # Only rewards of one or two values can be taken for the least and the greatest that there are.
     known = len(np.unique(log.reward)) <= 2
+    bounds = possible_returns(log, sample.gamma, steps_valued(log, sample.gamma)) if known else (-np.inf, np.inf)
+    running = 0.0 if has_time_limit(log) or log.horizon else found.running * sample.gamma**log.layout.longest
     return Estimate(
         found.value,
         lambda: found.influence,
-        missing=found.guess.share,
-        rests_on_model=True,
-        simulation=Simulation(found.returns, found.shares, found.extremes),
-        guess=found.guess,
-        unseen=Unseen(np.zeros(0), weights, (min(lowest, 0), max(highest, 0)), 0.0, members),
-        bounds=possible_returns(log, sample.gamma, steps_valued(log, sample.gamma)) if known else (-np.inf, np.inf),
-        running=0.0 if has_time_limit(log) or log.horizon else found.running * sample.gamma**log.layout.longest,
+        sampling=SamplingError(rare_events=RareEvents(weights, (min(lowest, 0), max(highest, 0))), members=members),
+        identification=IdentificationBounds(*found.guess),
+        extent=Extent(bounds, running),
+        by_products=ByProducts(simulation=Simulation(found.returns, found.shares, found.extremes)),
+        provenance=Provenance(rests_on_model=True),
     )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from reweigh.episodes.arrays import Floats, accumulated
 from reweigh.episodes.layout import Block
 from reweigh.episodes.weights import Overlap, Weights
-from reweigh.estimators.base import Estimate, Sample, centred, normaliser
+from reweigh.estimators.base import Estimate, Sample, Weighting, centred, normaliser
 
 
 def ordinary(sample: Sample) -> Estimate:
@@ -56,4 +56,4 @@ def average_of_steps(weights: Weights, terms: Floats, gamma: float, *, normalise
         same = any_weights.counting(weights.frequencies) if any_weights.episodes != weights.episodes else any_weights
         return (totals if same.clip == weights.clip else same.step_totals(terms)).overlap(weights.episodes, gamma)
 
-    return Estimate(float(totals.weighted @ factor), influence, sensitivity, normalise, overlap)
+    return Estimate(float(totals.weighted @ factor), influence, sensitivity, weighting=Weighting(normalise, overlap))

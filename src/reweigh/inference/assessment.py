@@ -1,18 +1,19 @@
 """An estimate with what the log cannot show of it, and with its uncertainty."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from reweigh.behavior.propensities import Propensities
 from reweigh.episodes.arrays import Floats
 from reweigh.episodes.horizon import shows_logger_value
 from reweigh.errors import NoEstimate
-from reweigh.estimators.base import Estimate, Sample, Unseen
+from reweigh.estimators.base import Estimate, Sample
 from reweigh.estimators.baselines import mean_return
-from reweigh.inference.intervals import Uncertain, linearised, widened
+from reweigh.estimators.uncertainty import RareEvents
 from reweigh.inference.overlap import Support, outlasting_share, support
+from reweigh.inference.scores import Score
 
 # Past this share of the target's episodes missing from the log, an interval would span most possible returns.
 MOST_MISSING = 0.5
@@ -32,8 +33,8 @@ class Assessment(NamedTuple):
     rests_on_model: bool
     support: Support = Support(0.0, 0.0)
     missing: float = 0.0
-    uncertain: Uncertain | None = None
-    logger: Uncertain | None = None
+    uncertain: Score | None = None
+    logger: Score | None = None
 
 
 def with_overlap(sample: Sample, estimate: Estimate, *, may_decline: bool) -> Assessment:
@@ -41,16 +42,15 @@ def with_overlap(sample: Sample, estimate: Estimate, *, may_decline: bool) -> As
     found = Support(0.0, 0.0)
     if sample.propensities is not None and sample.log.chances is None:
         found = support(sample)
-    missing = estimate.missing
-    if missing is None:
-        missing = max(
-            found.missing, estimate.overlap(sample.weights.unclipped()).shortfall if estimate.overlap else 0.0
-        )
-    modelled = estimate.rests_on_model and estimate.missing is not None
-    if missing > (_MOST_DOUBT if modelled else MOST_MISSING) and may_decline:
-        raise NoEstimate(_too_little_overlap(missing, found, modelled))
-    guessed = estimate.guess.share if estimate.guess and estimate.missing is not None else 0.0
-    return Assessment(estimate, estimate.rests_on_model, found, max(missing, guessed))
+    own, overlap, by_model = estimate.identification, estimate.weighting.overlap, estimate.provenance.rests_on_model
+    measured = own is not None and own.measures_overlap
+    if own is not None and measured:
+        missing = own.share
+    else:
+        missing = max(found.missing, overlap(sample.weights.unclipped()).shortfall if overlap else 0.0)
+    if missing > (_MOST_DOUBT if by_model and measured else MOST_MISSING) and may_decline:
+        raise NoEstimate(_too_little_overlap(missing, found, by_model and measured))
+    return Assessment(estimate, by_model, found, missing)
 
 
 def with_interval(sample: Sample, assessment: Assessment, resampled: Callable[[], Floats]) -> Assessment:
@@ -63,39 +63,56 @@ def _with_both(sample: Sample, assessment: Assessment, resampled: Callable[[], F
     estimate, logger, source = assessment.estimate, mean_return(sample), sample.propensities
     assert logger.influence is not None
     units = sample.log.units
-    if estimate.why_no_interval:
-        return assessment._replace(logger=Uncertain(logger.value, units.total(logger.influence())))
-    if estimate.interval is not None:
-        below, above = estimate.value - estimate.interval[0], estimate.interval[1] - estimate.value
-        own = Uncertain(estimate.value, np.zeros(units.size), below=below, above=above, bounds=estimate.interval)
-        return assessment._replace(uncertain=own, logger=Uncertain(logger.value, units.total(logger.influence())))
+    sampling, overlap = estimate.sampling, estimate.weighting.overlap
+    plain = Score(logger.value, units.total(logger.influence()))
+    if sampling.why_no_interval:
+        return assessment._replace(logger=plain)
+    if sampling.interval is not None:
+        sides = estimate.value - sampling.interval[0], sampling.interval[1] - estimate.value
+        own = Score(estimate.value, np.zeros(units.size), identification=sides, bounds=sampling.interval)
+        return assessment._replace(uncertain=own, logger=plain)
     influence = linearised(estimate, source)
-    influence, logger_influence = (
-        resampled() if influence is None else map(units.total, (influence, logger.influence()))
-    )
-    if estimate.unseen is not None:
-        parts = [units.total(part) for part in estimate.unseen.unsettled.reshape(-1, len(units.codes))]
-        estimate = replace(estimate, unseen=estimate.unseen._replace(unsettled=np.concatenate([[], *parts])))
-    if source is not None and source.cross_fitted and estimate.overlap is not None:
-        # A named estimator does nothing about a held-out fit's error, which is of the order of its standard error.
-        estimate = replace(estimate, unseen_variance=estimate.unseen_variance + float(influence @ influence))
+    influence, logger_influence = resampled() if influence is None else (units.total(influence), plain.influence)
+    extra = sampling.extra_variance
+    if source is not None and source.cross_fitted and overlap is not None:
+        extra += float(influence @ influence)
     if max(np.abs(influence).max(), np.abs(sample.returns).max()) > _LARGEST:
         raise NoEstimate("The returns are too large for their variance to be a number. Rescale the rewards.")
-    unknown = assessment.missing
-    if estimate.overlap is not None:
-        # The weight that a clip removes is as unknown as that which the log lacks.
-        clipped = estimate.overlap(sample.weights).shortfall if sample.weights.clip else 0.0
-        unknown = max(unknown, clipped) + outlasting_share(sample)
-    unseen = estimate.unseen and Unseen(
-        np.zeros(0),
-        sample.gamma**sample.log.layout.step * sample.log.layout.spread(sample.log.start_weights) / sample.log.episodes,
-        (0, 0),
-        0,
+    unknown, value, variance = assessment.missing, estimate.value, float(sample.returns.var())
+    if overlap is not None:
+        clipped = overlap(sample.weights).shortfall if sample.weights.clip else 0.0
+        unknown = min(max(unknown, clipped) + outlasting_share(sample), 1)
+        extra += 3 * variance / overlap(sample.weights).ess ** 3
+    assumed, lowest, highest = 0.0, float(sample.returns.min()), float(sample.returns.max())
+    if estimate.weighting.normalised:
+        assumed, lowest, highest = (
+            value,
+            min(lowest, value - 2 * variance**0.5),
+            max(highest, value + 2 * variance**0.5),
+        )
+    sides = unknown * max(assumed - lowest, 0), unknown * max(highest - assumed, 0)
+    if estimate.identification is not None:
+        sides = estimate.identification.below, estimate.identification.above
+    checks = {name: each._replace(influence=units.total(each.influence)) for name, each in estimate.bias_checks.items()}
+    score = Score(
+        value, influence, extra, sampling.rare_events, sampling.members, checks, sides, estimate.extent.bounds
     )
-    uncertain = widened(estimate, influence, sample, min(unknown, 1.0))
-    if sample.log.is_batch and estimate.normalised and source is not None and source.influence and estimate.influence:
-        uncertain = replace(uncertain, through_fit=influence - units.total(estimate.influence()))
-    return assessment._replace(uncertain=uncertain, logger=Uncertain(logger.value, logger_influence, unseen=unseen))
+    layout = sample.log.layout
+    rare = sampling.rare_events and RareEvents(
+        sample.gamma**layout.step * layout.spread(sample.log.start_weights) / sample.log.episodes, (0, 0)
+    )
+    return assessment._replace(uncertain=score, logger=Score(logger.value, logger_influence, rare_events=rare))
+
+
+def linearised(estimate: Estimate, propensities: Propensities | None) -> Floats | None:
+    """Each episode's influence, through the behavior fit too. None where only refitting can tell."""
+    if estimate.influence is None:
+        return None
+    if propensities is None or not propensities.in_sample or estimate.sensitivity is None:
+        return estimate.influence()
+    if propensities.influence is None:
+        return None
+    return estimate.influence() - propensities.influence(estimate.sensitivity())
 
 
 def _too_little_overlap(missing: float, found: Support, modelled: bool) -> str:

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from reweigh.episodes.streams import stream
-from reweigh.inference.intervals import Uncertain, normal_quantile
+from reweigh.inference.intervals import normal_quantile
+from reweigh.inference.scores import Score
 
 POWER = 0.8
 _DRAWS, _MOST_RIVALS = 20_000, 8
@@ -14,7 +15,7 @@ _DRAWS, _MOST_RIVALS = 20_000, 8
 _FURTHEST = 1000
 
 
-def ratio_interval(top: Uncertain, bottom: Uncertain, confidence: float) -> tuple[float, float, float] | None:
+def ratio_interval(top: Score, bottom: Score, confidence: float) -> tuple[float, float, float] | None:
     """Return the r for which top − r × bottom could be 0 (Fieller 1954), or None if those are unbounded."""
     from scipy.optimize import brentq
 
@@ -40,7 +41,7 @@ def ratio_interval(top: Uncertain, bottom: Uncertain, confidence: float) -> tupl
     return None if lower is None or upper is None else (value, min(lower, value), max(upper, value))
 
 
-def could_be_best(ranked: Sequence[Uncertain], confidence: float) -> list[bool]:
+def could_be_best(ranked: Sequence[Score], confidence: float) -> list[bool]:
     """Return which of these, given from the greatest down, no other beats clearly (Hsu 1984).
 
     Each is tested against all the others at once, so the set holds the true best with the stated confidence.
@@ -63,13 +64,13 @@ def could_be_best(ranked: Sequence[Uncertain], confidence: float) -> list[bool]:
     return kept
 
 
-def episodes_needed(gain: Uncertain, size: float, episodes: int, confidence: float) -> int | None:
+def episodes_needed(gain: Score, size: float, episodes: int, confidence: float) -> int | None:
     """Return the episodes with which the interval of a true gain of this size would lie above 0, with `POWER`.
 
     What the log cannot show does not shrink with more episodes of the same logger, and may leave no such number.
     Nor is there one for a target that does just what the logger did.
     """
-    if (room := size - gain.below) <= 0 or gain.variance() < (1e-9 * size) ** 2:
+    if (room := size - gain.identification[0]) <= 0 or gain.variance() < (1e-9 * size) ** 2:
         return None
     margins = normal_quantile(confidence) + normal_quantile(2 * POWER - 1)
     return max(math.ceil(episodes * gain.variance() * (margins / room) ** 2), 2)

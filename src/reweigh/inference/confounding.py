@@ -13,7 +13,7 @@ from reweigh.episodes.arrays import Floats, Groups, Ints, cross, factorize
 from reweigh.episodes.log import Log
 from reweigh.episodes.resampling import subsample
 from reweigh.estimators.base import Exposure
-from reweigh.inference.intervals import Uncertain
+from reweigh.inference.scores import Score
 from reweigh.learners.features import Encoder
 from reweigh.results import Sensitivity
 
@@ -43,9 +43,7 @@ class _Centred:
 class Confounding:
     """`exposure` has the comparison's coefficient on each row, and `units` each row's independent unit."""
 
-    def __init__(
-        self, comparison: Uncertain, exposure: Exposure, actions: Ints, units: Ints, confidence: float
-    ) -> None:
+    def __init__(self, comparison: Score, exposure: Exposure, actions: Ints, units: Ints, confidence: float) -> None:
         self._comparison, self._confidence = comparison, confidence
         rows = np.flatnonzero(exposure.coefficients)
         rows = rows[:: (stride := len(rows) // _MOST_ROWS + 1)]

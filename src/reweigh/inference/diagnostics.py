@@ -114,15 +114,19 @@ def _check_episodes(log: Log, checks: LoggerChecks) -> None:
 
 
 def check_target(sample: Sample, assessment: Assessment) -> list[str]:
-    warnings = list(filter(None, [assessment.estimate.why_no_interval]))
-    found, overlap = assessment.support, assessment.estimate.overlap and assessment.estimate.overlap(sample.weights)
+    warnings = list(filter(None, [assessment.estimate.sampling.why_no_interval]))
+    found, overlap = (
+        assessment.support,
+        assessment.estimate.weighting.overlap and assessment.estimate.weighting.overlap(sample.weights),
+    )
+    measured = bool(assessment.estimate.identification and assessment.estimate.identification.measures_overlap)
     # Exact probabilities make up for the actions that a state merely happens not to show.
     exact = sample.propensities is not None and sample.propensities.is_logged and not assessment.rests_on_model
     # So do the models of an estimator that measures what is missing for itself.
-    exact = exact or assessment.estimate.missing is not None
+    exact = exact or measured
     if assessment.missing >= _NOTABLE_SHARE or (found.unseen >= _NOTABLE_SHARE and not exact):
         where = f" (most of all in: {'; '.join(found.states)})" if found.states else ""
-        if assessment.rests_on_model and assessment.estimate.missing is not None:
+        if assessment.rests_on_model and measured:
             cause = "The target reaches states, or takes actions there, that lie far from every logged one."
         elif found.unseen >= _NOTABLE_SHARE or found.missing >= assessment.missing / 2:
             cause = f"The target puts {found.unseen:.2%} of its probability on actions never logged{where}."
@@ -134,11 +138,12 @@ def check_target(sample: Sample, assessment: Assessment) -> list[str]:
         warnings.append(f"{cause}{allowance * allowed} {cure}")
     if (
         sample.log.horizon != sample.log.layout.longest
-        and assessment.estimate.running >= _NOTABLE_SHARE + 2 / sample.log.episodes
+        and assessment.estimate.extent.running >= _NOTABLE_SHARE + 2 / sample.log.episodes
     ):
         warnings.append(
             f"The value covers the first {sample.log.layout.longest:,} steps, as many as the longest episode has. "
-            f"About {assessment.estimate.running:.0%} of the target's episodes would get that far, and may earn more."
+            f"About {assessment.estimate.extent.running:.0%} of the target's episodes would get that far, "
+            "and may earn more."
         )
     if overlap and overlap.ess < min(_FEW_EPISODES, sample.log.episodes / 3):
         warnings.append(
@@ -152,7 +157,7 @@ def check_target(sample: Sample, assessment: Assessment) -> list[str]:
                 f"The weights average {mean:.3g} and should average 1, so the behavior probabilities are likely wrong "
                 "and the estimate biased. Try another behavior model, or record the logger's probabilities."
             )
-        elif abs(mean - 1) > _OFF_CENTRE and not assessment.estimate.normalised:
+        elif abs(mean - 1) > _OFF_CENTRE and not assessment.estimate.weighting.normalised:
             warnings.append(
                 f"The weights average {mean:.3g} and should average 1. Use a normalised estimator, or auto."
             )

@@ -12,9 +12,11 @@ import numpy as np
 from reweigh.episodes.arrays import Floats, Ints, factorize
 from reweigh.episodes.streams import stream
 from reweigh.errors import NoEstimate
-from reweigh.estimators.base import Estimate, Sample, Simulation, Unseen
+from reweigh.estimators.base import Estimate, Sample, Simulation
+from reweigh.estimators.uncertainty import RareEvents
+from reweigh.inference.assessment import linearised
 from reweigh.inference.disclosure import FEWEST_UNITS, blurred, people
-from reweigh.inference.intervals import Uncertain, linearised
+from reweigh.inference.scores import Score
 from reweigh.learners.inputs import state_inputs
 from reweigh.results import Band, Interval
 
@@ -35,7 +37,7 @@ class Returns(Protocol):
     shares: Floats
     missing: float
 
-    def mean(self, outcome: Floats) -> Uncertain:
+    def mean(self, outcome: Floats) -> Score:
         """Return the mean of an outcome that is given for each of the `values`."""
 
 
@@ -57,9 +59,11 @@ class Weighted:
         self._population, starts = log.start_weights / log.start_weights.sum(), log.layout.starts
         inputs, room = state_inputs(log).take(starts), int(min(overlap.ess // _EPISODES_A_FEATURE, _MOST_FEATURES))
         columns = [np.ones(len(starts))]
-        if estimate.first_values is not None and room >= 4:
-            edges = np.quantile(estimate.first_values[self._population > 0], np.linspace(0, 1, room // 2 + 1)[1:-1])
-            columns += [1.0 * (estimate.first_values > edge) for edge in np.unique(edges)]
+        if estimate.by_products.first_values is not None and room >= 4:
+            edges = np.quantile(
+                estimate.by_products.first_values[self._population > 0], np.linspace(0, 1, room // 2 + 1)[1:-1]
+            )
+            columns += [1.0 * (estimate.by_products.first_values > edge) for edge in np.unique(edges)]
         chosen = inputs.relevant(
             self.values, np.arange(len(starts))[:: len(starts) // 20_000 + 1], room + 1 - len(columns)
         )
@@ -69,14 +73,14 @@ class Weighted:
         # A row's own outcome pulls the fit toward it, which hides that much of its error.
         self._unshrunk = 1 / (1 - np.minimum(self._plain * ((self._x @ self._inverse) * self._x).sum(axis=1), 0.5))
 
-    def mean(self, outcome: Floats) -> Uncertain:
+    def mean(self, outcome: Floats) -> Score:
         log, value = self._sample.log, float(self.shares @ outcome)
         fitted = self._x @ (self._inverse @ ((self._plain * outcome) @ self._x))
         gradient = self.shares * (outcome - fitted) * self._unshrunk
         fixed = gradient + self._population * (fitted - value)
         own = Estimate(value, lambda: fixed, lambda: log.layout.spread(gradient))
         influence = linearised(own, self._sample.propensities)
-        return Uncertain(value, self._units.total(fixed if influence is None else influence))
+        return Score(value, self._units.total(fixed if influence is None else influence))
 
 
 class Simulated:
@@ -88,11 +92,11 @@ class Simulated:
         self.owners: Ints = np.arange(len(self.values))
         self.shares = np.append(np.tile(self._starts / self._shape[0], self._shape[0]), [0, 0])
 
-    def mean(self, outcome: Floats) -> Uncertain:
+    def mean(self, outcome: Floats) -> Score:
         value, matrix = float(self.shares @ outcome), outcome[:-2].reshape(self._shape)
         members = (matrix @ self._starts - value) / np.sqrt(len(matrix) - 1)
-        unseen = Unseen(np.zeros(0), self._starts, (outcome.min() - value, outcome.max() - value), 0, members)
-        return Uncertain(value, self._starts * (matrix.mean(axis=0) - value), unseen=unseen)
+        rare = RareEvents(self._starts, (outcome.min() - value, outcome.max() - value))
+        return Score(value, self._starts * (matrix.mean(axis=0) - value), rare_events=rare, members=members)
 
 
 class Distribution:
@@ -157,9 +161,7 @@ class Distribution:
         points = {self._inverse(level) for level in np.linspace(0, 1, _GRID + 2)[1:-1]}
         grid = np.unique([max(self._shown(point, math.ceil), point) for point in points])
         means = [self._returns.mean(1.0 * (self._returns.values <= point)) for point in grid]
-        parts = np.array(
-            [np.concatenate([each.influence, each.unseen.members if each.unseen else []]) for each in means], np.float32
-        )
+        parts = np.array([np.concatenate([each.influence, each.members]) for each in means], np.float32)
         values, vectors = np.linalg.eigh((parts @ parts.T).astype(float))
         root = vectors * np.sqrt(np.maximum(values, 0))
         # In the tails a variance is estimated from few episodes, so the width there leans on that of the middle.
@@ -174,8 +176,8 @@ class Distribution:
 
 
 def distribution_of(sample: Sample, estimate: Estimate, missing: float, confidence: float) -> Distribution:
-    if estimate.simulation is not None:
-        return Distribution(Simulated(estimate.simulation, missing), confidence)
-    if sample.propensities is None and estimate.rests_on_model:
+    if estimate.by_products.simulation is not None:
+        return Distribution(Simulated(estimate.by_products.simulation, missing), confidence)
+    if sample.propensities is None and estimate.provenance.rests_on_model:
         raise NoEstimate("This estimator gives no distribution of returns. Use auto.")
     return Distribution(Weighted(sample, estimate, missing), confidence)

@@ -14,7 +14,7 @@ from reweigh.estimators.base import Estimate, Exposure, Sample
 from reweigh.inference.assessment import Assessment
 from reweigh.inference.comparisons import could_be_best, episodes_needed, ratio_interval
 from reweigh.inference.disclosure import FEWEST_UNITS, common_labels, people
-from reweigh.inference.intervals import Uncertain
+from reweigh.inference.scores import Score
 from reweigh.methods.recipe import Recipe
 from reweigh.questions import LOGGER, Questions
 from reweigh.results import Interval, TargetResult
@@ -26,7 +26,7 @@ NOT_COMPARED = (
 
 
 # A target's value, and the logger's on the same episodes if they show it.
-Paired = tuple[Uncertain, Uncertain | None]
+Paired = tuple[Score, Score | None]
 
 
 class Answered(NamedTuple):
@@ -39,26 +39,28 @@ class Answered(NamedTuple):
     groups: dict[str, Paired]
 
 
-def interval_of(uncertain: Uncertain | None, confidence: float) -> Interval | None:
+def interval_of(uncertain: Score | None, confidence: float) -> Interval | None:
     """Return the value with its interval, or None for a single episode, which has no variance to measure."""
     if uncertain is None or len(uncertain.influence) < 2:
         return None
     return Interval(uncertain.value, *uncertain.interval(confidence))
 
 
-def gain_of(assessment: Assessment) -> Uncertain | None:
+def gain_of(assessment: Assessment) -> Score | None:
     """Return the target's value less the logger's, or None if either has no interval."""
     return assessment.uncertain and assessment.logger and assessment.uncertain.minus(assessment.logger)
 
 
-def extrapolated(confidence: float, *of: Assessment, **quantities: Uncertain | None) -> dict[str, Interval]:
+def extrapolated(confidence: float, *of: Assessment, **quantities: Score | None) -> dict[str, Interval]:
     """Return the intervals that would hold if the guess were right, for those quantities that rest on one.
 
     There are none if they are `of` a model, whose own bias would be left out with the guess, or of a given interval.
     """
-    if any(each.rests_on_model or each.estimate.interval for each in of):
+    if any(each.rests_on_model or each.estimate.sampling.interval for each in of):
         return {}
-    guessed = {name: replace(x, below=0.0, above=0.0) for name, x in quantities.items() if x and (x.below or x.above)}
+    guessed = {
+        name: replace(x, identification=(0.0, 0.0)) for name, x in quantities.items() if x and any(x.identification)
+    }
     return {name: found for name, each in guessed.items() if (found := interval_of(each, confidence))}
 
 
@@ -117,7 +119,7 @@ def by_group(recipe: Recipe, sample: Sample, warnings: list[str]) -> Iterator[tu
             )
             found = recipe.outcome(recipe.restricted(sample, own), interval=True).assessment
             if found.uncertain is None:
-                raise NoEstimate(found.estimate.why_no_interval)
+                raise NoEstimate(found.estimate.sampling.why_no_interval)
         except NoEstimate as reason:
             warnings.append(f"The group {name} has no estimate. {reason}")
         else:
@@ -190,18 +192,18 @@ def _against(result: TargetResult, own: Answered, reference: Answered | None, as
 
 def _exposure(own: Estimate, reference: Estimate | None) -> Exposure | None:
     """Return what hidden confounding can move in a comparison. The logger's own value is known regardless."""
-    if reference is None or own.exposure is None:
-        return own.exposure
-    if reference.exposure is None:
+    if reference is None or own.by_products.exposure is None:
+        return own.by_products.exposure
+    if reference.by_products.exposure is None:
         return None
-    first, second = own.exposure, reference.exposure
+    first, second = own.by_products.exposure, reference.by_products.exposure
     # Over several steps the two targets' TD errors differ, and each row has that of the target which weights it more.
     errors, predicted = np.where(first.coefficients >= second.coefficients, first[1:], second[1:])
     return Exposure(first.coefficients - second.coefficients, errors, predicted)
 
 
 def _with_robustness(
-    result: TargetResult, apart: Uncertain, exposure: Exposure, log: Log, confidence: float
+    result: TargetResult, apart: Score, exposure: Exposure, log: Log, confidence: float
 ) -> TargetResult:
     from reweigh.inference.confounding import Confounding
 

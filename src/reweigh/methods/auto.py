@@ -8,6 +8,7 @@ import numpy as np
 
 from reweigh.behavior.membership import with_chances
 from reweigh.behavior.propensities import Propensities
+from reweigh.description import Description
 from reweigh.episodes.arrays import Bools, Floats, Groups, ratio
 from reweigh.episodes.horizon import steps_valued
 from reweigh.episodes.layout import Layout
@@ -15,12 +16,13 @@ from reweigh.episodes.log import Log
 from reweigh.episodes.marginals import Marginal, marginalise
 from reweigh.episodes.weights import LARGEST_LOG_RATIO
 from reweigh.errors import NoEstimate
-from reweigh.estimators.base import Estimate, Exposure, Sample, Unseen
+from reweigh.estimators.base import ByProducts, Estimate, Exposure, Extent, Provenance, Sample
 from reweigh.estimators.double_rl import Score, double_rl
+from reweigh.estimators.uncertainty import BiasCheck, IdentificationBounds, RareEvents, SamplingError
 from reweigh.inference.holes import missing_by_row
-from reweigh.learners.folds import fold_by_episode
+from reweigh.learners.folds import FOLDS, fold_by_episode
 from reweigh.learners.inputs import state_inputs
-from reweigh.methods.auto_table import beyond_weights, simplest_value, steady_table
+from reweigh.methods.auto_table import beyond_weights, steady_table
 from reweigh.methods.rare_pairs import with_rare_pairs
 from reweigh.values.base import Guess, Problem, Values
 from reweigh.values.cells import pooling_cells
@@ -32,10 +34,7 @@ from reweigh.values.world.need import needs_model
 
 # A bias that falls as n^−3/4 is this many times the jackknife's move.
 _SLOWER = 1.5
-# A simpler model's value may lie this many standard errors from the score's (Efron and Morris 1971).
-_REACH = 2.0
 _NO_GUESS = Guess(0.0, 0.0, 0.0)
-_BY_TABLE = " The value is that of a table of the states, corrected as far as the log clearly refutes it."
 _BY_MODEL = (
     "No logged episode stays with the target for long, so the estimate rests on a model: the target is run in an "
     "ensemble of learnt simulators. The interval allows for their disagreement, and for states far from the log."
@@ -67,23 +66,20 @@ def auto(sample: Sample) -> Estimate:
     if source is None or needs_model(log, sample.gamma, sample.weights):
         from reweigh.estimators.model_based import model
 
-        return replace(model(sample), chosen="model", reason=_BY_MODEL)
+        found = model(sample)
+        return replace(found, provenance=found.provenance._replace(chosen="model", reason=_BY_MODEL))
     log = with_last_action(log)
     problem = _whole(log, sample.gamma, source)
     if "whole" not in sample.shared:
         sample.shared["whole"] = _learn(problem, source)
-    _, values, cells = sample.shared["whole"]
-    score, rho, marginal, occupancy, unseen_bias = _fit(problem, sample.shared["whole"])
+    values = sample.shared["whole"].values
+    score, rho, _, occupancy, unseen_bias = _fit(problem, sample.shared["whole"])
     extremes = _extremes(log, score.td_errors, rho > 0)
     table = None if source.drift else steady_table(problem, steps_valued(log, sample.gamma))
     later, later_influence = table.beyond_logged_steps() if table else (0.0, 0.0)
     best = table or (values.table if log.members is None else None)
     variance, departed = beyond_weights(best, score, max(map(abs, extremes))) if best else (0.0, _NO_GUESS)
-    value = centre = score.value + later
-    if table is not None:
-        simplest = simplest_value(table, lambda own: double_rl(problem, own, rho, marginal, cells))
-        reach = _REACH * np.sqrt(score.influence @ score.influence + score.unsettled @ score.unsettled + variance)
-        value = float(np.clip(simplest, centre - reach - departed.below, centre + reach + departed.above))
+    value = score.value + later
 
     missing = missing_by_row(
         log,
@@ -97,28 +93,33 @@ def auto(sample: Sample) -> Estimate:
     # The score's bias is the product of both learners' errors, so it is negligible unless the logger's is slow.
     # Averaging batches shrinks their noise and leaves their bias, so there any learner's may matter.
     biased = source.flexible or (source.cross_fitted and log.is_batch)
-    bias, doubt = _jackknife(replace(sample, log=log), score) if biased else (0.0, np.zeros(log.episodes))
-    unsettled = np.concatenate([doubt, score.unsettled])
-    unseen = Unseen(unsettled, score.weights, extremes, _SLOWER * max(bias, unseen_bias, key=abs), shift=centre - value)
+    checks = {"jackknife": BiasCheck(_SLOWER, *_jackknife(replace(sample, log=log), score))} if biased else {}
+    if unseen_bias:
+        checks["rare pairs"] = BiasCheck(_SLOWER, unseen_bias, np.zeros(log.episodes))
+    two_valued = _two_valued(log.returns_ahead(sample.gamma))
+    last = log.layout.step == log.layout.longest - 1
+    description = Description(
+        folds=FOLDS,
+        logger_learners=(source.name,) * source.cross_fitted,
+        value_learners=tuple(values.learners),
+        pooling="among episodes in similar states" * (log.layout.longest > 1),
+        bias_checks=("a split-half jackknife",) * biased,
+    )
     return Estimate(
         value,
         lambda: score.influence + later_influence,
         partial(_sensitivity, log.layout, score) if source.influence else None,
-        unseen_variance=variance,
-        missing=share,
-        guess=Guess(max(share, departed.share), share * below + departed.below, share * above + departed.above),
-        unseen=unseen,
-        corrections=tuple(zip(score.shares.tolist(), score.corrections, strict=True)),
-        exposure=_exposure(log, source, score, values.values.q),
-        first_values=values.values.v[log.layout.starts],
-        bounds=(sample.returns.min(), sample.returns.max())
-        if _two_valued(log.returns_ahead(sample.gamma))
-        else (-np.inf, np.inf),
-        chosen="drl" if log.layout.longest > 1 else "wdr",
-        reason=_reason(values, score) + _BY_TABLE * bool(table),
-        running=0.0
-        if has_time_limit(log) or later
-        else float(score.weights[log.layout.step == log.layout.longest - 1].sum()),
+        SamplingError(variance, RareEvents(score.weights, extremes)),
+        checks,
+        IdentificationBounds(
+            max(share, min(departed.share, 0.5)), share * below + departed.below, share * above + departed.above
+        ),
+        extent=Extent(
+            (sample.returns.min(), sample.returns.max()) if two_valued else (-np.inf, np.inf),
+            0.0 if has_time_limit(log) or later else float(score.weights[last].sum()),
+        ),
+        by_products=ByProducts(_exposure(log, source, score, values.values.q), values.values.v[log.layout.starts]),
+        provenance=Provenance("drl" if log.layout.longest > 1 else "wdr", _reason(values, score), description),
     )
 
 

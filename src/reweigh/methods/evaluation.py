@@ -68,7 +68,9 @@ def answer_targets(
             elif log.groups is not None or asked.detect:
                 result.warnings.append("Without an interval, by and detect have no answer.")
         # The estimate and the sample hold on to arrays as long as the log.
-        estimate = Estimate(result.value, exposure=assessment.estimate.exposure, interval=assessment.estimate.interval)
+        estimate = Estimate(
+            result.value, sampling=assessment.estimate.sampling, by_products=assessment.estimate.by_products
+        )
         found.append(Answered(result, assessment._replace(estimate=estimate), sample.log, sample.propensities, groups))
     if not found:
         raise no_estimate(declined)
@@ -104,7 +106,7 @@ def ranked_result(log: Log, found: list[Answered], declined: dict[str, str], gam
         horizon=log.horizon or log.layout.longest,
         censored=int(log.censored.sum()),
         reading=log.reading,
-        logger=interval_of(replace(best.logger, unseen=None), asked.confidence) if best.logger else None,
+        logger=interval_of(replace(best.logger, rare_events=None), asked.confidence) if best.logger else None,
         assumptions=_assumptions(log, propensities, any(each.assessment.rests_on_model for each in found)),
         targets=ranked,
         declined=declined,
@@ -136,9 +138,13 @@ def _strengths(log: Log) -> dict[str, float]:
 
 
 def _described(sample: Sample, estimator: str, estimate: Estimate) -> TargetResult:
-    chosen = estimate.chosen or estimator
+    chosen = estimate.provenance.chosen or estimator
     return TargetResult(
-        target=sample.target.name, value=estimate.value, estimator=estimator, chosen=chosen, reason=estimate.reason
+        target=sample.target.name,
+        value=estimate.value,
+        estimator=estimator,
+        chosen=chosen,
+        reason=estimate.provenance.reason,
     )
 
 

@@ -19,6 +19,7 @@ from reweigh.episodes.resampling import for_target, in_standard_order
 from reweigh.errors import InputError, NoEstimate
 from reweigh.estimators.base import Estimate, Estimator, Sample, Transitions
 from reweigh.estimators.baselines import mean_return
+from reweigh.estimators.uncertainty import SamplingError
 from reweigh.inference.assessment import Assessment, with_interval, with_overlap
 from reweigh.inference.bootstrap import RESAMPLES, bootstrap
 from reweigh.inference.rare_labels import require_repeated_labels
@@ -195,7 +196,7 @@ class Recipe:
         try:
             if isinstance(result, tuple):
                 value, lower, upper = map(float, result)
-                result = Estimate(value, interval=(lower, upper))
+                result = Estimate(value, sampling=SamplingError(interval=(lower, upper)))
             estimate = result if isinstance(result, Estimate) else Estimate(float(result))
         except (TypeError, ValueError):
             raise InputError(
@@ -203,8 +204,8 @@ class Recipe:
             ) from None
         if not np.isfinite(estimate.value):
             raise NoEstimate("The estimator's value is not a finite number. Use a normalised estimator, such as wpdis.")
-        if estimate.interval and not estimate.interval[0] <= estimate.value <= estimate.interval[1]:
-            raise InputError(f"The estimator's interval {estimate.interval} does not hold its value, {estimate.value}.")
+        if (own := estimate.sampling.interval) and not own[0] <= estimate.value <= own[1]:
+            raise InputError(f"The estimator's interval {own} does not hold its value, {estimate.value}.")
         return estimate
 
     def _values(self, problem: Problem) -> Values:
@@ -218,10 +219,10 @@ class Recipe:
 
     def outcome(self, sample: Sample, *, interval: bool) -> Outcome:
         estimate = self.estimate(sample)
-        assessment = Assessment(estimate, estimate.rests_on_model)
+        assessment = Assessment(estimate, estimate.provenance.rests_on_model)
         if interval or self.plan.may_decline:
             assessment = with_overlap(sample, estimate, may_decline=self.plan.may_decline)
-        if interval or estimate.interval:
+        if interval or estimate.sampling.interval:
             assessment = with_interval(sample, assessment, partial(self._resampled, sample))
         return Outcome(sample, assessment)
 

@@ -20,7 +20,7 @@ from reweigh.episodes.log import Log
 from reweigh.errors import InputError, NoEstimate
 from reweigh.estimators.base import Estimate
 from reweigh.inference.assessment import Assessment
-from reweigh.inference.intervals import Uncertain
+from reweigh.inference.scores import Score
 from reweigh.logs.batches import Batch, Batches
 from reweigh.methods import totals
 from reweigh.methods.answers import NOT_COMPARED, Answered, compared, extrapolated, gain_of, interval_of
@@ -130,7 +130,7 @@ def _totals(answered: Answered, plan: Plan) -> Iterable[tuple[Key, Totals]]:
         "weights": assessment.rests_on_model,
     }
     yield (result.target, "lacks", None), {name: np.array(float(lacking)) for name, lacking in lacks.items()}
-    bare = Uncertain(result.value, np.zeros(log.units.size))
+    bare = Score(result.value, np.zeros(log.units.size))
     for group, both in [(None, (assessment.uncertain, assessment.logger)), *groups.items()]:
         for kind, found in zip(("value", "logger"), both, strict=True):
             yield (result.target, kind, group), totals.of_estimate(found or bare, log, _masses(log, group))
@@ -170,7 +170,7 @@ def finished(parts: Iterable[Scored], asked: Questions) -> Result:
         first,
         **vars(ranked[0]) | counted,
         horizon=max(first.horizon or 0, int(scored.totals[_COUNTS]["longest"])),
-        logger=None if logger is None else interval_of(replace(logger, unseen=None), asked.confidence),
+        logger=None if logger is None else interval_of(replace(logger, rare_events=None), asked.confidence),
         reading=f"Read in {batches:,} batches. The checks, and what follows, are of the first. {first.reading}",
         targets=ranked,
     )

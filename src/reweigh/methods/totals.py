@@ -6,10 +6,9 @@ import numpy as np
 
 from reweigh.episodes.arrays import Floats, Groups, Ints, ratio
 from reweigh.episodes.log import Log
-from reweigh.episodes.weights import Overlap, Weights
-from reweigh.estimators.base import Unseen
-from reweigh.estimators.double_rl import corrected
-from reweigh.inference.intervals import Uncertain
+from reweigh.episodes.weights import Weights
+from reweigh.estimators.uncertainty import BiasCheck, RareEvents
+from reweigh.inference.scores import Score
 from reweigh.logs.batches import BUCKETS
 
 Totals = dict[str, Floats]
@@ -59,64 +58,40 @@ def _longer(own: Totals, other: Totals) -> Totals:
     }
 
 
-def of_estimate(found: Uncertain, log: Log, masses: Floats) -> Totals:
+def of_estimate(found: Score, log: Log, masses: Floats) -> Totals:
     """Return one batch's estimate times its episodes' mass, without the corrections that only all batches can judge."""
     assert log.clusters is not None
     mass, by_bucket = float(masses.sum()), Groups(log.clusters, BUCKETS).total(masses)
-    buckets, unseen = Groups(log.clusters[log.units.first()], BUCKETS), found.unseen
-    value, influence, extra = found.value + (unseen.shift if unseen else 0), found.influence, found.extra_variance
+    buckets, rare = Groups(log.clusters[log.units.first()], BUCKETS), found.rare_events
+    value, influence, extra = found.value, found.influence, found.extra_variance
     if len(influence) != log.units.size:
-        # Resamples belong to no bucket.
         influence, extra = np.zeros(log.units.size), extra + float(influence @ influence)
-    for share, terms in found.corrections:
-        value, influence = value - share * terms.sum(), influence - share * (terms - terms.mean())
     totals = {
-        "means": mass * np.array([1, value, found.below, found.above, unseen.bias if unseen else 0, mass * extra]),
-        # Batches of other labels have other values, so influence is measured from 0 until their mean is known.
+        "means": mass * np.array([1, value, *found.identification, mass * extra]),
         "influence": mass * buckets.total(influence) + value * by_bucket,
         "masses": by_bucket,
         "units": buckets.total(),
         "batches": np.ones(()),
         "bounds": np.array([-found.bounds[0], found.bounds[1]], float),
     }
-    if found.through_fit is not None:
-        totals["through_fit"] = mass * buckets.total(found.through_fit)
-    if found.overlap is not None:
-        mean, sizes, importance, episodes = found.overlap
-        weight = episodes * np.minimum(mean, _LARGEST_MEAN)
-        sums = np.array([weight, ratio(weight**2, sizes), np.full(len(mean), episodes)])
-        totals |= {"overlap": sums, "importance": mass * importance, "reach": np.array(found.reach, float)}
-    if unseen is not None:
-        totals["extremes"] = np.array([-unseen.extremes[0], unseen.extremes[1]], float)
-        totals["weights"] = mass * unseen.weights[:: len(unseen.weights) // _KEPT_WEIGHTS + 1]
-        more = {
-            "members": unseen.members,
-            "corrections": np.array([buckets.total(terms) for _, terms in found.corrections]),
-        }
-        more["doubt"] = buckets.total(unseen.unsettled[: log.units.size]) if len(unseen.unsettled) else np.zeros(0)
-        totals |= {name: mass * values for name, values in more.items() if values.size}
-    return totals
+    for name, check in found.bias_checks.items():
+        totals[f"bias {name}"] = mass * check.factor * np.append(check.move, buckets.total(check.influence))
+    if rare is not None:
+        totals["extremes"] = np.array([-rare.errors[0], rare.errors[1]], float)
+        totals["weights"] = mass * rare.weights[:: len(rare.weights) // _KEPT_WEIGHTS + 1]
+    return totals | ({"members": mass * found.members} if len(found.members) else {})
 
 
-def estimate_of(totals: Totals, filled: Ints) -> Uncertain:
-    """Return the mean of the batches' estimates. Their noise averages out, and what they could not show does not."""
+def estimate_of(totals: Totals, filled: Ints) -> Score:
+    """Return the mean of the batches' estimates."""
     mass = totals["means"][0]
-    _, value, below, above, bias, extra = (totals["means"] / mass).tolist()
-    influence, unseen = (totals["influence"] - value * totals["masses"])[filled] / mass, None
+    _, value, below, above, extra = (totals["means"] / mass).tolist()
+    influence, rare = (totals["influence"] - value * totals["masses"])[filled] / mass, None
     if "extremes" in totals:
-        corrections = list(totals["corrections"][:, filled] / mass) if "corrections" in totals else []
-        value, influence, unsettled, _ = corrected(value, influence, corrections, 1.0)
-        doubt = totals["doubt"][filled] / mass if "doubt" in totals else np.zeros(0)
-        lowest, highest = (totals["extremes"] * [-1, 1]).tolist()
-        members = totals.get("members", np.zeros(0)) / mass
-        unseen = Unseen(np.concatenate([doubt, unsettled]), totals["weights"] / mass, (lowest, highest), bias, members)
-    if "overlap" in totals:
-        # All batches together can show a shortfall of weight that is within chance in each.
-        weight, squares, episodes = totals["overlap"]
-        overlap = Overlap(weight / episodes, ratio(weight**2, squares), totals["importance"] / mass, episodes[0])
-        below, above = np.maximum([below, above], overlap.shortfall * totals["reach"]).tolist()
-    lowest, highest = (totals["bounds"] * [-1, 1]).tolist()
-    return Uncertain(value, influence, extra / mass, below, above, unseen, (lowest, highest))
+        rare = RareEvents(totals["weights"] / mass, (-totals["extremes"][0], totals["extremes"][1]))
+    checks = {name: BiasCheck(1, x[0] / mass, x[1:][filled] / mass) for name, x in totals.items() if "bias " in name}
+    members, bounds = totals.get("members", np.zeros(0)) / mass, (-totals["bounds"][0], totals["bounds"][1])
+    return Score(value, influence, extra / mass, rare, members, checks, (below, above), bounds)
 
 
 def of_weights(weights: Weights, log: Log, mass: float, normalises: str | None, gamma: float) -> Totals:

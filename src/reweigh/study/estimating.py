@@ -51,9 +51,9 @@ def _row(outcome: Outcome | NoEstimate) -> Row:
         return {"note": str(outcome)}
     sample, estimate, uncertain = outcome.sample, outcome.assessment.estimate, outcome.assessment.uncertain
     interval = dict(zip(("lower", "upper"), uncertain.interval(), strict=True)) if uncertain else {}
-    unweighted = BLANK["ess"] if estimate.rests_on_model else sample.log.episodes
+    unweighted = BLANK["ess"] if estimate.provenance.rests_on_model else sample.log.episodes
     ess = sample.weights.final_totals.ess[0] if sample.propensities else unweighted
-    return interval | {"value": estimate.value, "ess": ess, "chosen": estimate.chosen}
+    return interval | {"value": estimate.value, "ess": ess, "chosen": estimate.provenance.chosen}
 
 
 def _whole_log(log: Log, recipe: Recipe, settings: Row, stored: Callable[[Log], Propensities] | None) -> list[Row]:

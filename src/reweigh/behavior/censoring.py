@@ -25,9 +25,13 @@ def observation(log: Log) -> Floats:
     rewarded = quantities(rows, [log.reward])
     # An episode that ends cannot be cut off afterwards, but its outcome may go unrecorded.
     if not (unobserved & leaves).any():
-        return _staying(log, known + rewarded, ~last | leaves, leaves) * _staying(log, known, last & ~leaves, unobserved)
+        return _staying(log, known + rewarded, ~last | leaves, leaves) * _staying(
+            log, known, last & ~leaves, unobserved
+        )
     # Where leaving hides that step's outcome, an episode that ended there was at risk too.
-    return _staying(log, known, np.ones(rows, bool), unobserved) * _staying(log, known, (~last | leaves) & ~unobserved, leaves)
+    return _staying(log, known, np.ones(rows, bool), unobserved) * _staying(
+        log, known, (~last | leaves) & ~unobserved, leaves
+    )
 
 
 def _staying(log: Log, inputs: Inputs, at_risk: Bools, lost: Bools) -> Floats:

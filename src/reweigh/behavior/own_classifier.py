@@ -1,22 +1,31 @@
 """A user's scikit-learn classifier as the model of the logger."""
 
-from collections.abc import Callable
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
 
 from reweigh.behavior.classifiers import Classifier
-from reweigh.behavior.propensities import Propensities
+from reweigh.behavior.learnt import predictive_past
+from reweigh.behavior.propensities import Learning, Propensities
 from reweigh.episodes.arrays import Floats, Rows
 from reweigh.episodes.likelihoods import Likelihoods
 from reweigh.episodes.log import Log
 from reweigh.errors import InputError
 from reweigh.learners.features import Encoder
-from reweigh.learners.folds import FOLDS, fold_by_episode, in_proportion
-from reweigh.learners.stacking import likelihood_weights
+from reweigh.learners.folds import Folds, in_proportion
+from reweigh.learners.history import summaries
+from reweigh.learners.inputs import state_inputs, step_inputs
+from reweigh.learners.simplex import likelihood_weights
+from reweigh.learners.stacking import CrossFit, own_class
 
+_LEAST_SHARE = 0.01
 _ENCODERS = ("ColumnTransformer", "FunctionTransformer", "OneHotEncoder", "OrdinalEncoder", "TargetEncoder")
 
 
@@ -34,7 +43,7 @@ class _Columns(Encoder):
 
 
 class OwnClassifier(Classifier):
-    def encode(self, log: Log) -> Encoder:
+    def encode(self, log: Log) -> _Columns:
         parts = self.classifier.get_params().values()
         return _Columns(log, self.history, raw=any(type(part).__name__ in _ENCODERS for part in parts))
 
@@ -43,11 +52,8 @@ class OwnClassifier(Classifier):
 
     def train(self, log: Log, rows: Any) -> Any:
         rows = rows[in_proportion(log.row_weights()[rows])]
-        try:
-            return clone(self.classifier).fit(self.encoder.matrix(log, rows), log.action_values[rows])
-        except (ValueError, KeyError, TypeError) as error:
-            names = ", ".join(map(str, list(self.encoder.matrix(log, slice(1)))[:12]))
-            raise InputError(f"The behavior classifier cannot be fitted to the columns {names}: {error}") from error
+        with _naming_the_columns(x := self.encoder.matrix(log, rows)):
+            return clone(self.classifier).fit(x, log.action_values[rows])
 
     @property
     def memorises(self) -> bool:
@@ -58,14 +64,35 @@ class OwnClassifier(Classifier):
         )
 
 
-def cross_fitted(name: str, history: int, make: Callable[[], OwnClassifier], log: Log) -> Propensities:
-    """Return held-out probabilities, mixed with the actions' overall shares as far as that predicts better."""
-    fold, held_out = fold_by_episode(log, FOLDS), np.empty(log.layout.rows)
-    for index in np.unique(fold):
-        inside, outside = np.flatnonzero(fold == index), np.flatnonzero(fold != index)
-        held_out[log.layout.rows_of(inside)] = np.exp(make().fit(log.take(outside)).logprob(log.take(inside)))
-    weights = log.row_weights()
-    overall: Floats = (np.bincount(log.action_values, weights) / weights.sum())[log.action_values]
-    share = max(likelihood_weights(np.column_stack([held_out, overall]), weights)[1], 0.01)
-    mixed = Likelihoods((1 - share) * held_out + share * overall, plain=True)
-    return Propensities(name, history, mixed, cross_fitted=True)
+def cross_fitted(name: str, classifier: Any, history: int, log: Log) -> Propensities:
+    """Return the classifier's held-out probabilities. It also sees the summaries of the past that predict the actions.
+
+    They are mixed with the actions' overall shares as far as that predicts better, and always enough to be above 0.
+    """
+    model = OwnClassifier(classifier, history)
+    x, y, folds = model.encode(log).matrix(log), log.action_values, Folds.of(log)
+    past = predictive_past(log, state_inputs(log) + step_inputs(log), summaries(log))
+    x = x.assign(**{f"{each.name} {at}": column for each in past for at, column in enumerate(each.columns)})
+    overall: Floats = (np.bincount(y, folds.weight) / folds.weight.sum())[y]
+    held_out = overall
+    if x.shape[1] and np.ptp(y):
+        with _naming_the_columns(x), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            held_out = CrossFit(classifier, x, y, folds).held_out(
+                lambda fit, rows: own_class(fit, x.iloc[rows], y[rows])
+            )[:, 0]
+    share = max(likelihood_weights(np.column_stack([held_out, overall]), folds.weight)[1], _LEAST_SHARE)
+    mixed, refit = (
+        Likelihoods((1 - share) * held_out + share * overall, plain=True),
+        partial(cross_fitted, name, classifier, history),
+    )
+    learning = Learning([name], mixed, None, [each.name for each in past], False, model.memorises, refit)
+    return Propensities(name, history, mixed, cross_fitted=True, learning=learning)
+
+
+@contextmanager
+def _naming_the_columns(x: pd.DataFrame) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        names = ", ".join(map(str, list(x)[:12]))
+        raise InputError(f"The behavior classifier cannot be fitted to the columns {names}: {error}") from error

@@ -77,7 +77,9 @@ def logged(log: Log, reason: str = "") -> Propensities:
             "Name it with --column behavior_prob=NAME, or use --behavior auto to fit one."
         )
     if log.behavior.has_blanks:
-        raise InputError("The behavior 'logged' needs every step's probability, and some are blank. Use --behavior auto.")
+        raise InputError(
+            "The behavior 'logged' needs every step's probability, and some are blank. Use --behavior auto."
+        )
     return Propensities("logged", 0, log.behavior, reason=reason)
 
 

@@ -14,21 +14,28 @@ from reweigh.errors import NoEstimate
 
 # How far rounded probabilities may sum above 1, and below 1 where no action is missing.
 _ROUNDING_EXCESS, _ROUNDING_LACK = 0.05, 0.02
-# An extreme value is a bound if it has this many rows more than three times those of each neighbouring value.
+# A value is an atom if it has this many rows more than three times those of each neighbouring value.
 _PILE, _NEIGHBOURS = 5, 3
 
 # Given states and the log's action columns, it draws a row for each state: an action's code, or its numbers.
 Act = Callable[[Sequence[Column], Sequence[Column], np.random.Generator], Floats]
 
 
+def atoms(values: Floats) -> Floats:
+    """Return the values at which a measurement piles up, in ascending order."""
+    distinct, counts = np.unique(values, return_counts=True)
+    if len(counts) <= 4 * _NEIGHBOURS:
+        return distinct[:0]
+    around = np.lib.stride_tricks.sliding_window_view(np.pad(counts, _NEIGHBOURS), 2 * _NEIGHBOURS + 1)
+    return np.asarray(distinct[counts >= _PILE + 3 * np.delete(around, _NEIGHBOURS, axis=1).max(axis=1)])
+
+
 def piled_bound(values: Floats, side: int) -> float:
     """Return the value at which the values pile up on this side, or infinity."""
     extreme = values.max() if side > 0 else values.min()
-    if (pile := np.count_nonzero(values == extreme)) >= _PILE:
-        counts = np.unique(-side * values, return_counts=True)[1]
-        if len(counts) > 4 * _NEIGHBOURS and pile >= _PILE + 3 * counts[1 : _NEIGHBOURS + 1].max():
-            return float(extreme)
-    return side * np.inf
+    return (
+        float(extreme) if np.count_nonzero(values == extreme) >= _PILE and extreme in atoms(values) else side * np.inf
+    )
 
 
 def gaussian_logprob(action: Floats, mean: Floats, std: Floats) -> Floats:
@@ -88,20 +95,14 @@ class Normal:
         z = (actions - self.mean) / self.std
         inside = -0.5 * z * z - np.log(self.std * np.sqrt(2 * np.pi))
         sides = [actions <= self.bounds[0], actions >= self.bounds[1]]
-        return np.asarray(np.select(sides, [log_ndtr(z), log_ndtr(-z)], inside).sum(axis=1))
-
-    def moments(self) -> tuple[Floats | float, Floats | float]:
-        """Return the mean of z and of z², where z is an action's distance from `mean` in units of `std`."""
-        if self.bounds is None:
-            return 0.0, float(not self.point)
-        from scipy.stats import norm
-
-        low, high = (np.clip((bound - self.mean) / self.std, -1e6, 1e6) for bound in self.bounds)
         if self.point:
-            return np.clip(0, low, high), np.clip(0, low, high) ** 2
-        below, above = norm.cdf(low), norm.sf(high)
-        inside = 1 - below - above + low * norm.pdf(low) - high * norm.pdf(high)
-        return low * below + high * above + norm.pdf(low) - norm.pdf(high), low**2 * below + high**2 * above + inside
+            # A bound is taken exactly, so it needs no kernel, and is no neighbour of the actions inside.
+            wanted = [self.mean <= self.bounds[0], self.mean >= self.bounds[1]]
+            low, high = (self.bounds[:, None] - self.mean) / self.std
+            inside -= np.log(np.maximum(np.exp(log_ndtr(high)) - np.exp(log_ndtr(low)), 1e-300))
+            matches = np.where((sides[0] & wanted[0]) | (sides[1] & wanted[1]), 0.0, -np.inf)
+            return np.asarray(np.where(np.logical_or.reduce([*sides, *wanted]), matches, inside).sum(axis=1))
+        return np.asarray(np.select(sides, [log_ndtr(z), log_ndtr(-z)], inside).sum(axis=1))
 
 
 @dataclass(frozen=True)

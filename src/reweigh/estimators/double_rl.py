@@ -12,7 +12,7 @@ from reweigh.episodes.arrays import Floats, Groups, ratio
 from reweigh.values.base import Problem, Values
 
 
-class Score(NamedTuple):
+class DoublyRobust(NamedTuple):
     """The mean score, and each episode's influence on it.
 
     By row, `coefficients` are the discounted weights over the number of episodes, and `errors` what they multiply.
@@ -37,7 +37,7 @@ def row_coefficients(problem: Problem, weights: Floats) -> Floats:
     return np.asarray(problem.gamma**layout.step * weights * problem.log.row_weights() / layout.episodes)
 
 
-def doubly_robust_score(problem: Problem, values: Values, weights: Floats) -> Score:
+def doubly_robust_score(problem: Problem, values: Values, weights: Floats) -> DoublyRobust:
     """Return the score. The weights are scaled at each step, so an error counts by its distance from that step's mean."""
     log, layout = problem.log, problem.log.layout
     coefficients, steps = row_coefficients(problem, weights), Groups(layout.step, layout.longest)
@@ -55,4 +55,6 @@ def doubly_robust_score(problem: Problem, values: Values, weights: Floats) -> Sc
     influence = log.start_weights * (first - log.start_weights @ first / layout.episodes) / layout.episodes
     influence += layout.total(coefficients * errors)
     own = problem.weights.frequencies
-    return Score(mean_score(problem, values, coefficients), influence - own * influence.mean(), coefficients, errors)
+    return DoublyRobust(
+        mean_score(problem, values, coefficients), influence - own * influence.mean(), coefficients, errors
+    )

@@ -18,6 +18,7 @@ from reweigh.inference.assessment import linearised
 from reweigh.inference.disclosure import FEWEST_UNITS, blurred, people
 from reweigh.inference.scores import Score
 from reweigh.learners.inputs import state_inputs
+from reweigh.learners.polynomial import FURTHEST, most_relevant
 from reweigh.results import Band, Interval
 
 _GRID, _DRAWS = 41, 4000
@@ -64,10 +65,10 @@ class Weighted:
                 estimate.by_products.first_values[self._population > 0], np.linspace(0, 1, room // 2 + 1)[1:-1]
             )
             columns += [1.0 * (estimate.by_products.first_values > edge) for edge in np.unique(edges)]
-        chosen = inputs.relevant(
-            self.values, np.arange(len(starts))[:: len(starts) // 20_000 + 1], room + 1 - len(columns)
+        x = np.clip((inputs := inputs.only(inputs.design.quantities)).matrix(), -FURTHEST, FURTHEST)
+        self._x = np.column_stack(
+            [*columns, x[:, most_relevant(x, self.values, inputs.design, room + 1 - len(columns))]]
         )
-        self._x = np.column_stack([*columns, *inputs.only(chosen).numbers])
         self._inverse = np.linalg.pinv((self._x.T * self._plain) @ self._x, rcond=1e-8, hermitian=True)
         self.shares = self._plain * (self._x @ (self._inverse @ (self._population @ self._x)))
         # A row's own outcome pulls the fit toward it, which hides that much of its error.

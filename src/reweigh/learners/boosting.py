@@ -67,7 +67,10 @@ class BoostedTrees(Learner):
 
         training = dataset(x, y, weight)
         if validation:
-            held_out, stopping = dataset(*validation, reference=training), lightgbm.early_stopping(_PATIENCE, verbose=False)
+            held_out, stopping = (
+                dataset(*validation, reference=training),
+                lightgbm.early_stopping(_PATIENCE, verbose=False),
+            )
             self._trees = lightgbm.train(settings, training, _MOST_ROUNDS, [held_out], callbacks=[stopping])
             self.rounds = max(self._trees.best_iteration, 1)
         else:

@@ -70,7 +70,9 @@ class Encoder:
                 centre, scale = _location_and_scale(column.values)
                 features.append(Feature(index, 0, NUMBER, 1, centre, scale or 1.0))
             else:
-                features += [Feature(index, 0, int(label)) for label in (_frequent(column.values) if indicators else [CODE])]
+                features += [
+                    Feature(index, 0, int(label)) for label in (_frequent(column.values) if indicators else [CODE])
+                ]
         return cls(features)
 
     def names(self, log: Log) -> list[str]:

@@ -68,7 +68,11 @@ def as_inputs(rows: int, past: Sequence[Summary]) -> Inputs:
 
 
 def predictive(
-    past: Sequence[Summary], present: Callable[[Ints], Floats], outcomes: Floats, weight: Floats, modifiers: Floats | None = None
+    past: Sequence[Summary],
+    present: Callable[[Ints], Floats],
+    outcomes: Floats,
+    weight: Floats,
+    modifiers: Floats | None = None,
 ) -> list[Summary]:
     """Return the summaries that lower the expected held-out error of a linear model of some outcome, beyond chance.
 
@@ -79,7 +83,9 @@ def predictive(
 
     rows = np.flatnonzero(weight)[:: int(np.count_nonzero(weight) // _TESTED_ROWS) | 1]
     blocks = [np.column_stack([column[rows] for column in summary.columns]) for summary in past]
-    blocks += [(block[:, :, None] * modifiers[rows, None]).reshape(len(rows), -1) for block in blocks if modifiers is not None]
+    blocks += [
+        (block[:, :, None] * modifiers[rows, None]).reshape(len(rows), -1) for block in blocks if modifiers is not None
+    ]
     everything = np.hstack([features := present(rows), *blocks, outcomes[rows]]) * np.sqrt(weight[rows, None])
     products, edges = everything.T @ everything, np.cumsum([features.shape[1], *(block.shape[1] for block in blocks)])
     sizes, outcome, chosen, freedom = products.diagonal().copy(), slice(edges[-1], None), [], len(rows)

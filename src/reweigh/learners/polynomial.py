@@ -38,18 +38,22 @@ class Polynomial:
     `groups` numbers the features that share a prior, and `linear` counts those before the products.
     """
 
-    def __init__(self, x: Floats, y: Floats, design: Design, *, state_labels: bool = False, products: bool = True) -> None:
+    def __init__(
+        self, x: Floats, y: Floats, design: Design, *, state_labels: bool = False, products: bool = True
+    ) -> None:
         rows, y = len(x), y.reshape(len(x), -1)
         self._quantities = most_relevant(x, y, design, int(np.clip(rows // _ROWS_A_QUANTITY, 8, _MOST_QUANTITIES)))
         small = [at for at in design.labels if design.levels[at] <= MOST_LEVELS]
         small = [at for at in small if state_labels or design.roles[at] == Role.ACTION]
         # One indicator says all that there is of two labels.
-        levels = [(at, code) for at in small for code in range(design.levels[at] == 2, design.levels[at])]
+        levels = [(at, code) for at in small for code in range(int(design.levels[at] == 2), design.levels[at])]
         self._label, self._code = np.array(levels, int).reshape(-1, 2).T
         self._first = self._second = np.zeros(0, int)
         self._shares = (x[:: rows // _CHOOSING_ROWS + 1][:, self._label] == self._code).mean(axis=0, dtype=np.float32)
         roles = design.roles[np.append(self._quantities, self._label)]
-        self.groups = np.append(0, np.where((np.arange(len(roles)) >= len(self._quantities)) & (roles == 0), _INDICATORS, roles))
+        self.groups = np.append(
+            0, np.where((np.arange(len(roles)) >= len(self._quantities)) & (roles == 0), _INDICATORS, roles)
+        )
         self.linear = len(self.groups)
         some = slice(None, None, rows // _CHOOSING_ROWS + 1)
         if products and len(roles):
@@ -63,7 +67,10 @@ class Polynomial:
         first, second = first[useful], second[useful]
         kind = _PRODUCTS + np.maximum(roles[first], roles[second])
         kept = np.zeros(len(first), bool)
-        acting, of_the_past = kind == _PRODUCTS + Role.ACTION, (roles[first] == Role.PAST) | (roles[second] == Role.PAST)
+        acting, of_the_past = (
+            kind == _PRODUCTS + Role.ACTION,
+            (roles[first] == Role.PAST) | (roles[second] == Role.PAST),
+        )
         for wanted in (acting & ~of_the_past, (first == second) & ~of_the_past, ~of_the_past, acting):
             kept |= wanted & (np.count_nonzero(kept | wanted) <= room)
         if not kept.all():

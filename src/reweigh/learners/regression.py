@@ -39,7 +39,9 @@ class MixedRidge(Learner):
             if not tables:
                 break
             whole = len(features) == len(y)
-            residuals = y - added - (features @ self._coefficients if whole else self._basis.times(x, self._coefficients))
+            residuals = (
+                y - added - (features @ self._coefficients if whole else self._basis.times(x, self._coefficients))
+            )
             for index, groups in tables.items():
                 own = self._effects[index][groups.codes] if index in self._effects else 0.0
                 if (strength := shrinkage(groups, residuals + own, weight)) is not None:
@@ -53,12 +55,14 @@ class MixedRidge(Learner):
 
     def _tables(self, x: Floats) -> list[Groups]:
         roles, levels = self.design
-        states = [Groups(x[:, at].astype(np.int64), levels[at]) for at in self.design.labels if roles[at] != Role.ACTION]
+        states = [
+            Groups(x[:, at].astype(np.int64), levels[at]) for at in self.design.labels if roles[at] != Role.ACTION
+        ]
         for at in (at for at in self.design.labels if roles[at] == Role.ACTION):
             action = Groups(x[:, at].astype(np.int64), levels[at])
             small = (label for label in states if label.size * action.size <= self._most_cells)
             pairs = [Groups(label.codes * action.size + action.codes, label.size * action.size) for label in small]
-            return [*states, *[action] * (action.size > MOST_LEVELS), *pairs]
+            return [*states, *[action] * bool(action.size > MOST_LEVELS), *pairs]
         return states
 
     def predict(self, x: Floats) -> Floats:

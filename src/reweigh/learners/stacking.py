@@ -158,7 +158,9 @@ def own_class(fit: Any, x: Any, codes: Ints, powers: tuple[float, ...] = (1.0,))
     places = np.minimum(np.searchsorted(fit.classes_, codes), len(fit.classes_) - 1)
     for rows in (np.arange(start, min(start + size, len(codes))) for start in range(0, len(codes), size)):
         sharpened = [probs**power for probs in [fit.predict_proba(_rows(x, rows))] for power in powers]
-        parts.append(np.column_stack([each[np.arange(len(rows)), places[rows]] / each.sum(axis=1) for each in sharpened]))
+        parts.append(
+            np.column_stack([each[np.arange(len(rows)), places[rows]] / each.sum(axis=1) for each in sharpened])
+        )
     # A class that the other folds lack has no probability.
     return np.asarray(np.vstack(parts) * (fit.classes_[places] == codes)[:, None])
 
@@ -183,7 +185,9 @@ def classify(inputs: Inputs, classes: Groups, folds: Folds) -> Classified:
         inputs += quantities(len(y), odds.T, Role.ACTION)
         x = np.column_stack([x, odds.astype(np.float32)])
     if (trees := CrossFit(BoostedTrees(inputs.design, classes.size), x, y, folds, promising)).fits:
-        members = np.column_stack([smooth, trees.held_out(lambda f, rows: own_class(f, x[rows], y[rows], _SHARPENINGS))])
+        members = np.column_stack(
+            [smooth, trees.held_out(lambda f, rows: own_class(f, x[rows], y[rows], _SHARPENINGS))]
+        )
         mixed = members @ likelihood_weights(members, folds.weight)
         if folds.clearly_better(np.log(mixed / smooth), MARGIN):
             return Classified(mixed, [MixedLogistic.name, BoostedTrees.name], tables)

@@ -23,7 +23,11 @@ _BLOCK = 2**16
 def logged_likelihoods(fields: Mapping[str, Field], policy: str, *, discrete: bool) -> Likelihoods | None:
     """Return `<policy>_prob`, or `<policy>_logprob`, which must agree if there are both."""
     plain, logged = fields.get(f"{policy}_prob"), fields.get(f"{policy}_logprob")
-    if policy == "behavior" and (given := logged if plain is None else plain) is not None and len(fields.keys() & BEHAVIOR) == 1:
+    if (
+        policy == "behavior"
+        and (given := logged if plain is None else plain) is not None
+        and len(fields.keys() & BEHAVIOR) == 1
+    ):
         recorded = blanks.present(given, numerals.UNKNOWN)
         if recorded.blank is not None:
             return _partly_recorded(recorded, "behavior_prob" if plain is not None else "behavior_logprob", discrete)
@@ -46,7 +50,9 @@ def logged_likelihoods(fields: Mapping[str, Field], policy: str, *, discrete: bo
 def _partly_recorded(column: Field, role: str, discrete: bool) -> Likelihoods | None:
     """Return NaN for each step whose probability is blank, or None if all are."""
     assert column.blank is not None
-    known = logged_likelihoods({role: replace(column, blank=None)}, "behavior", discrete=discrete) if len(column) else None
+    known = (
+        logged_likelihoods({role: replace(column, blank=None)}, "behavior", discrete=discrete) if len(column) else None
+    )
     if known is None:
         return None
     logs = np.full(len(column.blank), np.nan)

@@ -35,13 +35,17 @@ def choose_behavior(log: Log, history: int | None = None) -> Propensities:
     if learning := found.learning:
         plain = set(learning.learners) <= {MixedLogistic.name, "tables"} and not (learning.drift or learning.past)
         by_step = log.layout.longest > 1 and _depends_on_the_step(log)
-        return replace(fitted("counts", 0, partial(Counts, 0, by_step), log), **_said(found, "so counts serve")) if (
-            plain and _is_full(log, by_step) and (log.behavior is None or found.replaces_logged)
-        ) else found
+        return (
+            replace(fitted("counts", 0, partial(Counts, 0, by_step), log), **_said(found, "so counts serve"))
+            if (plain and _is_full(log, by_step) and (log.behavior is None or found.replaces_logged))
+            else found
+        )
     if _is_full(log, False) and probability_by_pair(log.contexts.cells(), found.logprob) is not None:
         counts = fitted("counts", 0, Counts, log)
         # A logger whose actions come and go has probabilities that follow from the state, and yet sum past 1.
-        if log.row_weights() @ (found.logprob - counts.logprob) <= 1e-6 and not drifts(log, _ratios(log, counts.logprob)):
+        if log.row_weights() @ (found.logprob - counts.logprob) <= 1e-6 and not drifts(
+            log, _ratios(log, counts.logprob)
+        ):
             return replace(counts, reason="The logged probabilities follow from the state, so counts serve.")
     return found
 
@@ -81,7 +85,9 @@ def default_behavior(log: Log, history: int | None = None) -> Propensities:
 
 
 def _in_place_of_logged(found: Propensities, fault: str) -> Propensities:
-    return replace(found, reason=f"The logged probabilities are set aside: {fault}. {found.reason}", replaces_logged=True)
+    return replace(
+        found, reason=f"The logged probabilities are set aside: {fault}. {found.reason}", replaces_logged=True
+    )
 
 
 def _completed(log: Log, found: Propensities) -> Propensities:
@@ -102,7 +108,9 @@ def _learnt(log: Log, history: int | None, *, stratify: bool = True) -> Propensi
         found = learn_logger(log, history, drift=True)
     logprob, seen, sparse = found.logprob, None, False
     if found.table is not None:
-        sparse = bool((cross([found.table, factorize(log.action_values)]).total() == 1).sum() > np.sqrt(log.layout.rows) / 4)
+        sparse = bool(
+            (cross([found.table, factorize(log.action_values)]).total() == 1).sum() > np.sqrt(log.layout.rows) / 4
+        )
         if stratify and not log.subgroups.among_acts:
             logprob, seen = post_stratified(log, found.logprob, found.table)
     learners, seeing = in_words(found.learners), ["the state", *found.past, *["its place in the log"] * drift]
@@ -113,7 +121,9 @@ def _learnt(log: Log, history: int | None, *, stratify: bool = True) -> Propensi
         Likelihoods(logprob),
         reason=f"The logger is modelled by {learners} on {in_words(seeing)}, as held-out likelihood chose.",
         cross_fitted=True,
-        learning=Learning(found.learners, Likelihoods(found.logprob), seen, found.past, drift, found.flexible or sparse, refit),
+        learning=Learning(
+            found.learners, Likelihoods(found.logprob), seen, found.past, drift, found.flexible or sparse, refit
+        ),
     )
 
 

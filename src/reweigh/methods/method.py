@@ -44,6 +44,8 @@ class Method:
         """Return the method with defaults filled in and without the settings that do not apply, and their names."""
         estimator = self.parts(simulated=simulated)["estimator"]
         takes = estimator.settings
+        if estimator.automatic and self.value_model is not None and self.parts()["value_model"].plugged_in:
+            takes |= {"value_model"}
         self._check_parameters(estimator)
         unnamed: dict[str, Any] = {
             role: "plain" if estimator.needs_fit else "auto"
@@ -68,11 +70,14 @@ class Method:
         # No history is what a source without a fit has anyway.
         return replace(method, **changes), [name for name in unused if (name, self.history) != ("history", 0)]
 
-    def plan(self, gamma: float) -> Plan:
+    def plan(self, gamma: float, splitting: tuple[int, int, int] = (0, 5, 1)) -> Plan:
         parts, absent = self.parts(), Part("")
         estimator, behavior = parts["estimator"], parts.get("behavior", absent)
         chosen = {role: getattr(self, role) if part.plugged_in else part.path for role, part in parts.items()}
+        if estimator.automatic and behavior.automatic:
+            chosen["behavior"] = registry.DEFAULT_BEHAVIOR
         return Plan(
+            splitting=list(splitting),
             estimator=chosen["estimator"],
             behavior=chosen.get("behavior"),
             value_model=chosen.get("value_model"),

@@ -23,6 +23,7 @@ class Plan(NamedTuple):
     parameters: dict[str, object]
     clip: float | None
     gamma: float
+    splitting: list[int]
     fitted: bool
     automatic: bool
     for_target: bool

@@ -10,10 +10,11 @@ import numpy as np
 from reweigh.behavior.base import BehaviorModel, Tabular
 from reweigh.behavior.propensities import Propensities, fitted, logged
 from reweigh.episodes.arrays import Floats
+from reweigh.episodes.atoms import at_atoms
 from reweigh.episodes.contexts import singleton_share
 from reweigh.episodes.horizon import require_reached
 from reweigh.episodes.likelihoods import Likelihoods
-from reweigh.episodes.log import Log
+from reweigh.episodes.log import Log, Splitting
 from reweigh.episodes.policies import Target
 from reweigh.episodes.resampling import for_target, in_standard_order
 from reweigh.errors import InputError, NoEstimate
@@ -59,12 +60,17 @@ class Recipe:
         self.estimator: Estimator = partial(_loaded("estimator", plan.estimator), **plan.parameters)
         self.behavior = _loaded("behavior", plan.behavior)
         self.value_model: ValueModel | None = _loaded("value_model", plan.value_model)
+        if plan.automatic and self.value_model is not None:
+            if (regressor := getattr(self.value_model, "keywords", {}).get("regressor")) is None:
+                raise InputError("Under auto, value_model must be a scikit-learn regressor. Use wdr for a function.")
+            self.estimator, self.value_model = partial(self.estimator, learner=regressor), None  # type: ignore[call-arg]
 
     def prepared(self, log: Log) -> Log:
         """Return the log in its standard order, or refuse its kind of action."""
         if refusal := self.plan.refusals[log.discrete]:
             raise InputError(refusal)
         drawn = self.plan.draws_rows or log.unobserved is not None
+        log = log.having(splitting=Splitting(*self.plan.splitting))
         return in_standard_order(log, rows=drawn and log.frequencies is None)
 
     def outcomes(
@@ -110,6 +116,7 @@ class Recipe:
         """Return the log with this target alone, and weighted for censoring on all that the target acts on."""
         by_table = bool(target.depends_on) and self.plan.fitted and isinstance(self.make(), Tabular)
         own = for_target(log, target, measurements=not by_table)
+        own = at_atoms(own) if self.plan.may_decline and not self.plan.fitted else own
         if log.frequencies is not None or not log.censored.any():
             return own
         from reweigh.behavior.censoring import observation
@@ -126,9 +133,16 @@ class Recipe:
         return with_chances(log, propensities)
 
     def _memorises(self, log: Log) -> bool:
-        """Whether the behavior model could learn this log's rows by heart. None can where each has many equals."""
-        flexible = self.plan.fitted and getattr(self.make(), "memorises", False) and log.discrete and log.episodes > 1
-        return bool(flexible) and singleton_share(log.contexts.cells(self.history).pairs) > _FEW_SINGLETONS
+        """Whether the behavior model could learn this log's rows by heart. None can where each has many equals.
+
+        The default cross-fits any classifier of the user's.
+        """
+        memorises = getattr(self.make(), "memorises", None) if self.plan.fitted else None
+        if memorises is None or not log.discrete or log.episodes < 2:
+            return False
+        return self.plan.automatic or (
+            memorises and singleton_share(log.contexts.cells(self.history).pairs) > _FEW_SINGLETONS
+        )
 
     def make(self) -> BehaviorModel:
         try:
@@ -150,7 +164,7 @@ class Recipe:
         if self._memorises(log):
             from reweigh.behavior.own_classifier import cross_fitted
 
-            found = cross_fitted(plan.behavior_name, self.history, cast(Any, self.make), log)
+            found = cross_fitted(plan.behavior_name, cast(Any, self.make()).classifier, self.history, log)
         elif plan.fitted:
             found = fitted(plan.behavior_name, self.history, self.make, log)
         else:
@@ -159,7 +173,8 @@ class Recipe:
             raise NoEstimate("The contexts hardly repeat, so counts cannot model the logger. Use the behavior 'auto'.")
         if plan.automatic and found.is_logged and not found.reason:
             # Imported here, so that an edit to the checks' models does not make the study redo every estimate.
-            from reweigh.inference.diagnostics import disagreeing, logged_fault
+            from reweigh.inference.diagnostics import disagreeing
+            from reweigh.inference.logged import logged_fault
 
             if fault := logged_fault(log):
                 raise NoEstimate(disagreeing(fault))

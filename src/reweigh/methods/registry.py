@@ -131,6 +131,9 @@ VALUE_MODELS = {
     "trees": Part("reweigh.values.learnt:regressor_values", draws_rows=True, cost=_SLOW),
     "paper": Part("reweigh.values.paper:paper_values", actions="discrete", merges=True),
 }
+# What the behavior `auto` means to the estimator `auto`, which needs no counts in the place of a stack.
+DEFAULT_BEHAVIOR = "reweigh.methods.auto_behavior:default_behavior"
+
 ROLES = {"estimator": ESTIMATORS, "behavior": BEHAVIORS, "value_model": VALUE_MODELS}
 # What is assumed of a user's own `module:name` or object.
 OWN = {

@@ -20,7 +20,9 @@ def retrace(problem: Problem, values: Values) -> Floats:
     trace = np.exp(np.minimum(problem.weights.target.log_ratio(problem.weights.behavior, slice(None)), 0))
     trace = trace if log.observation is None else trace * (log.observation > 0)
     following = log.layout.following
-    return log.layout.fold_backward(log.reward + gamma * following(values.v - trace * values.q), gamma * following(trace))
+    return log.layout.fold_backward(
+        log.reward + gamma * following(values.v - trace * values.q), gamma * following(trace)
+    )
 
 
 def fitted_q(

@@ -113,4 +113,6 @@ def _mixture(problem: Problem, members: list[_Member], actions: Actions) -> _Mem
         shares = squared_loss_weights(residuals.T @ gram @ residuals)
     names = dict.fromkeys(member.name for member, share in zip(members, shares, strict=True) if share)
     _, *both = zip(*members, strict=True)
-    return _Member("|".join(names), *(Values(shares @ [x.q for x in each], shares @ [x.v for x in each]) for each in both))
+    return _Member(
+        "|".join(names), *(Values(shares @ [x.q for x in each], shares @ [x.v for x in each]) for each in both)
+    )

@@ -54,7 +54,9 @@ class LinearProcess:
         for actions, share in self._actions.of_target():
             inputs, own = self._states + actions, share if rows is None else share[rows]
             x = (inputs if rows is None else inputs.take(rows)).matrix(self._encoder)
-            total = total + (np.concatenate([function(features, at) for at, features in self._basis.chunks(x)]).T * own).T
+            total = (
+                total + (np.concatenate([function(features, at) for at, features in self._basis.chunks(x)]).T * own).T
+            )
         return np.asarray(total)
 
     def predictive(self, past: list[history.Summary]) -> list[history.Summary]:

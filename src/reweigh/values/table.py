@@ -149,12 +149,6 @@ class TableModel:
         absent[self.problem.log.layout.step if self.each_step else 0, self.table.contexts.codes] = False
         return absent
 
-    def unrepresented(self) -> tuple[Floats, Floats]:
-        """Return the target's discounted visits, where the log is absent, to each pair and to unseen actions."""
-        visits = (self.occupancy * self._absent).sum(axis=0)[:-1]
-        by_pair = visits[self.table.pair_context.codes] * self.rewards.own * self.rewards.count
-        return by_pair, visits * self.rewards.unseen
-
     def first_departures(self) -> Guess:
         """Return the discounted chance of taking an unseen action there, and how far off the value may then be."""
         log, gamma = self.problem.log, self.problem.gamma

@@ -1,0 +1,78 @@
+"""How far the truth may lie from the default's value, because of what the log cannot show (Manski 1990)."""
+
+import contextlib
+
+import numpy as np
+
+from reweigh.episodes.arrays import Floats
+from reweigh.episodes.log import Log
+from reweigh.episodes.policies import target_table
+from reweigh.episodes.weights import LARGEST_LOG_RATIO
+from reweigh.errors import NoEstimate
+from reweigh.estimators.double_rl import row_coefficients
+from reweigh.estimators.uncertainty import IdentificationBounds
+from reweigh.inference.positivity import violation
+from reweigh.learners import history
+from reweigh.learners.inputs import step_inputs
+from reweigh.methods.nuisances import Fit, Nuisances
+from reweigh.values.base import Problem
+from reweigh.values.chain import TooLarge
+from reweigh.values.table import TableModel
+
+# Past this discounted chance of an unseen action in an unvisited state, the bounds span nearly every return.
+_MOST_DEPARTED = 0.95
+
+
+def identification_bounds(log: Log, nuisances: Nuisances, fit: Fit) -> IdentificationBounds:
+    """Return the share of the target's episodes that leave the log, times the range of what they might then earn."""
+    layout, logger = log.layout, nuisances.logger
+    problem = Problem.of(log.having(behavior=logger.claimed), nuisances.gamma)
+    rho = np.exp(np.minimum(problem.weights.target.log_ratio(logger.claimed, slice(None)), LARGEST_LOG_RATIO))
+    inputs = nuisances.state + step_inputs(log) + history.as_inputs(layout.rows, nuisances.past)
+    occupancy = row_coefficients(problem, np.maximum(fit.weights.arrives, 0))
+    share, sides, region, later = 0.0, np.zeros(2), None, 0.0
+    if (found := violation(log, rho, occupancy, inputs, learnt=logger.cross_fitted)) is not None:
+        total = float(found.missing.sum())
+        share = total if layout.longest == 1 else float(-np.expm1(-total))
+        sides = share * _room(problem, found.missing @ nuisances.q.values.v / total)
+        region, later = found.region[layout.starts], 1 - found.missing[layout.starts].sum() / total
+    departed, beyond = _beyond_the_logged_states(problem)
+    return IdentificationBounds(
+        max(share, min(departed, 0.5)),
+        *(sides + beyond).tolist(),
+        region if region is not None and region.any() else None,
+        tuple((later * sides + beyond).tolist()),
+    )
+
+
+def two_valued(outcomes: Floats) -> bool:
+    """Return whether the outcomes are each one of two things, beyond which none can lie."""
+    lowest, highest = outcomes.min(), outcomes.max()
+    return bool(lowest < highest and ((outcomes == lowest) | (outcomes == highest)).all())
+
+
+def _room(problem: Problem, predicted: float) -> Floats:
+    """Return how far below and above Q's prediction the return may lie, after an action that the log lacks."""
+    ahead = problem.log.returns_ahead(problem.gamma)
+    if two_valued(ahead):
+        return np.maximum([predicted - ahead.min(), ahead.max() - predicted], 0)
+    return np.full(2, np.ptp(ahead))
+
+
+def _beyond_the_logged_states(problem: Problem) -> tuple[float, Floats]:
+    """In a table, the target may be in a state when no logged episode is, where no weight can stand for it."""
+    log = problem.log
+    if log.layout.longest > 1 and log.discrete and log.contexts.fill_a_table():
+        policy = target_table(log.contexts.cells(), problem.target)
+        with contextlib.suppress(TooLarge):
+            if policy is not None:
+                share, *sides = TableModel(
+                    problem, log.contexts.cells(), policy, horizon=log.layout.longest
+                ).first_departures()
+                if share > _MOST_DEPARTED:
+                    raise NoEstimate(
+                        "The target would spend much of its time in states that the log hardly shows, so its value could "
+                        "be almost any. Log episodes from a policy closer to the target, or evaluate a target closer to it."
+                    )
+                return share, np.array(sides)
+    return 0.0, np.zeros(2)

@@ -139,7 +139,7 @@ def test_any_small_mixture_gets_an_ordered_interval_or_a_reason(seed):
     frame = frame.drop(columns="behavior_prob").assign(**{k: x for k, x in extras.items() if rng.random() < 0.6})
     for method in ("auto", "auto"), ("wdr", "logistic"), ("dm", "counts"), ("mis", "counts"):
         try:
-            result = reweigh.evaluate(frame, *method, target=f"always:{frame['action'][0]}")
+            result = reweigh.evaluate(frame, *method, target=f"always:{frame['action'][0]}", blank_reward="missing")
         except reweigh.NoEstimate as reason:
             assert str(reason).endswith(".")
         else:

@@ -36,7 +36,10 @@ def disagreement(log: Log, held_out: Floats) -> str | None:
     if isinstance(policy := log.targets[0].distribution, Normal) and policy.bounds is not None:
         return _disagreement_at_bounds(log, policy, target)
     # Each half of the episodes tests a fit to the other, so one half must reach the bound.
-    if (fitted - _ROUNDING**2) @ weight * (weight.sum() / (weight @ weight)) > 2 * np.log(2 / _LEVEL):
+    # A cluster's rows may be copies of each other, so the gain must also stand out among the clusters.
+    gains = log.units.total(log.layout.total((fitted - _ROUNDING**2) * weight)) * (weight.sum() / (weight @ weight))
+    noise = 0 if log.clusters is None else _STANDARD_ERRORS * np.linalg.norm(gains - gains.mean())
+    if gains.sum() > max(2 * np.log(2 / _LEVEL), noise):
         return "a model fitted to the log predicts its actions better than they do"
     if _excess(np.exp(fitted), weight) > _ROUNDING:
         return f"they are too small for how often the actions occur, by a factor of {np.exp(fitted).mean():.2f}"

@@ -11,18 +11,21 @@ from reweigh.behavior.densities import clipped_density, density
 from reweigh.behavior.gaussian import Gaussian
 from reweigh.episodes.arrays import Floats, Groups, cross, factorize
 from reweigh.episodes.log import Log
-from reweigh.episodes.policies import ActionTable, Normal
+from reweigh.episodes.policies import ActionTable, Normal, target_table
 from reweigh.learners import history
 from reweigh.learners.classification import commonest_indicators
 from reweigh.learners.folds import Folds
 from reweigh.learners.inputs import Inputs, Role, labels, quantities, state_inputs, step_inputs
 from reweigh.learners.polynomial import Polynomial
-from reweigh.learners.stacking import classify
+from reweigh.learners.simplex import likelihood_weights
+from reweigh.learners.stacking import MARGIN, classify
 
 # Without a setting, the learners see this many earlier actions one by one.
 LAGS = 2
 # The target's log-odds serve as features for up to this many actions.
 _MOST_ODDS = 16
+# The learners keep this share of a mixture with the target, so that no action is ruled out.
+_LEAST_SHARE = 0.02
 
 
 class LearntLogger(NamedTuple):
@@ -80,16 +83,24 @@ def _discrete(log: Log, inputs: Inputs, past: list[history.Summary], lags: int |
         for groups in (groups for groups in (earlier, *with_state) if 2 * groups.size <= layout.rows):
             reach[len(inputs.columns)], inputs = lag, inputs + labels(layout.rows, [groups], Role.PAST)
     found = classify(inputs, factorize(log.action_values), Folds.of(log))
+    probability, learners, own = found.probability, found.learners, 1.0
+    # A target's probabilities of the logged actions are a distribution only if they depend on the state alone.
+    target, folds = log.targets[0], Folds.of(log)
+    if target.distribution is not None or (contexts.fill_a_table() and target_table(contexts.cells(), target) is not None):
+        members = np.column_stack([probability, np.exp(target.logprob)])
+        shares = likelihood_weights(members, folds.weight).clip([_LEAST_SHARE, 0], [1, 1 - _LEAST_SHARE])
+        if folds.clearly_better(np.log(members @ shares / probability), MARGIN):
+            probability, learners, own = members @ shares, [*learners, "the target's own probabilities"], shares[0]
     tables = [Groups(inputs.columns[at].values, inputs.design.levels[at]) for at in found.tables]
     steps = [reach[at] for at in found.tables if at in reach]
     names = list(dict.fromkeys([summary.name for summary in used] + [history.LAST_ACTION] * bool(steps)))
     return LearntLogger(
-        np.log(found.probability),
-        found.learners + ["tables"] * bool(tables),
+        np.log(probability),
+        learners + ["tables"] * bool(tables),
         found.flexible,
         names,
         max([*steps, *(summary.lags for summary in used)], default=0),
-        max(tables, key=lambda groups: groups.size, default=None),
+        max(tables, key=lambda groups: groups.size, default=None) if own > 0.5 else None,
     )
 
 

@@ -99,7 +99,10 @@ class Regression:
         design, members = (inputs + quantities(len(y), [self.fitted], Role.ACTION)).design, [self.fitted]
         x = self._with_smooth(x, self.fitted)
         for kind, fewest in (BoostedTrees, _FEWEST_FOR_TREES), (Perceptron, _FEWEST_FOR_A_NETWORK):
-            if len(y) >= fewest and (found := CrossFit(kind(design), x, y, folds, promising)).fits:
+            # A network is costly, so it is tried only where the trees show that there is something left to learn.
+            if len(y) < fewest or not (found := CrossFit(kind(design), x, y, folds, promising)).fits:
+                return
+            else:
                 matrix = np.column_stack([*members, found.predict(x)])
                 residuals = (y[:, None] - matrix) * np.sqrt(folds.weight)[:, None]
                 weights = squared_loss_weights(residuals.T @ residuals)

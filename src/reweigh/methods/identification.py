@@ -29,7 +29,7 @@ def identification_bounds(log: Log, nuisances: Nuisances, fit: Fit) -> Identific
     problem = Problem.of(log.having(behavior=logger.claimed), nuisances.gamma)
     rho = np.exp(np.minimum(problem.weights.target.log_ratio(logger.claimed, slice(None)), LARGEST_LOG_RATIO))
     inputs = nuisances.state + step_inputs(log) + history.as_inputs(layout.rows, nuisances.past)
-    occupancy = row_coefficients(problem, np.maximum(fit.weights.arrives, 0))
+    occupancy = row_coefficients(problem, fit.weights.arrives)
     share, sides, region, later = 0.0, np.zeros(2), None, 0.0
     if (found := violation(log, rho, occupancy, inputs, learnt=logger.cross_fitted)) is not None:
         total = float(found.missing.sum())

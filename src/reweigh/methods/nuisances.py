@@ -9,10 +9,11 @@ import numpy as np
 
 from reweigh.behavior.propensities import Propensities
 from reweigh.episodes.arrays import Floats, Groups, cross
+from reweigh.episodes.contexts import singleton_share
 from reweigh.episodes.log import Log
 from reweigh.episodes.weights import LARGEST_LOG_RATIO
 from reweigh.estimators.double_rl import DoublyRobust, doubly_robust_score, mean_score, row_coefficients
-from reweigh.estimators.pooling import Pooling, RowWeights, pooled_weights
+from reweigh.estimators.pooling import EPISODES_A_FEATURE, Pooling, RowWeights, pooled_weights
 from reweigh.estimators.uncertainty import BiasCheck
 from reweigh.learners import history
 from reweigh.learners.inputs import Inputs, Role, quantities, state_inputs
@@ -79,14 +80,14 @@ class Nuisances:
     def _pooling(self, past: Sequence[history.Summary]) -> Pooling:
         log, rows, v = self.log, self.log.layout.rows, self.q.values.v
         cells, inputs = Groups(np.zeros(rows, int), 1), history.as_inputs(rows, past)
-        by_table = log.contexts.fill_a_table() and all(column.labels is not None for column in log.state)
+        steps = Groups(log.layout.step, log.layout.longest)
+        by_table = log.contexts.fill_a_table() and singleton_share(cross([steps, log.contexts.states])) < 1 / EPISODES_A_FEATURE
         if by_table:
             cells, inputs = (
                 log.contexts.states,
                 inputs + self.state.only(range(len(state_inputs(log).columns), len(self.state.columns))),
             )
         else:
-            steps = Groups(log.layout.step, log.layout.longest)
             inputs = quantities(rows, [v - steps.mean(v)[steps.codes]], Role.ACTION) + inputs + self.state
         if log.discrete and any(summary.name == history.LAST_ACTION for summary in past):
             cells = cross([cells, log.contexts.earlier(log.action_values)])
@@ -117,7 +118,7 @@ class Nuisances:
                 less_pooled = moved(weighted(self._poolings[1]))
             else:
                 weights, score = whole, doubly_robust_score(problem, self.q.values, whole.acts)
-        if self.logger.tabular or (self.logger.learning and self.logger.learning.chance_seen is not None):
+        if not self.logger.is_logged:
             # A weight that its own cell's rows have set must meet a Q that saw those rows too, or they count twice.
             score = score._replace(value=mean_score(problem, self.q.in_sample(), score.coefficients))
         return Fit(score, ratios, weights, pooled, less_pooled)

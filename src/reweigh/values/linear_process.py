@@ -18,6 +18,9 @@ from reweigh.learners.polynomial import Polynomial
 from reweigh.values.actions import Actions
 from reweigh.values.base import Problem, Values
 
+# A step's noise is shrunk toward that of all steps, as if by so many further rows.
+_BORROWED = 10
+
 
 class LinearProcess:
     """The model of some inputs, which is learnt from a share of the episodes if the log is large."""
@@ -61,10 +64,17 @@ class LinearProcess:
 
     def predictive(self, past: list[history.Summary]) -> list[history.Summary]:
         """Return the summaries of the past that predict the reward, or the next state's value, beyond these inputs."""
-        outcomes = np.column_stack([self._standardised(y) for y in (self._problem.log.reward, self._later)])
-        acting = np.flatnonzero(self._basis.groups == Role.ACTION)[-4:]
-        modifiers = np.vstack([features[:, acting] for _, features in self._basis.chunks(self._x)])
-        return history.predictive(past, lambda rows: self._basis(self._x[rows]), outcomes, self._weight, modifiers)
+        acting, steps = np.flatnonzero(self._basis.groups == Role.ACTION)[-4:], self._steps
+        modifiers, names = np.vstack([features[:, acting] for _, features in self._basis.chunks(self._x)]), set[str]()
+        for y in map(self._standardised, (self._problem.log.reward, self._later)):
+            # Each step counts by its own noise, and one whose outcome never varies shows nothing.
+            squares, count = steps.total(self._weight * y**2), steps.total(self._weight)
+            if (varies := squares > 1e-12 * count).any():
+                precision = varies * (count + _BORROWED) / (squares + _BORROWED * squares.sum() / count[varies].sum())
+                weight = self._weight * precision[steps.codes]
+                found = history.predictive(past, lambda rows: self._basis(self._x[rows]), y[:, None], weight, modifiers)
+                names |= {summary.name for summary in found}
+        return [summary for summary in past if summary.name in names]
 
     def solutions(self) -> Iterator[tuple[Values, Values]]:
         """Yield held-out and in-sample values: of one model for all steps, and of one for each that is shrunk to it."""

@@ -163,7 +163,9 @@ class TableModel:
             value - np.minimum(left * lowest, log.reward.min()),
             np.maximum(left * highest, log.reward.max()) - value,
         )
-        return Guess(float(leaving.sum()), *(float((leaving * np.maximum(room, 0)).sum()) for room in rooms))
+        # Different states will not all turn out the same way, so their errors add up as noise does.
+        sides = (float(np.linalg.norm((leaving * np.maximum(room, 0)).sum(axis=0))) for room in rooms)
+        return Guess(float(leaving.sum()), *sides)
 
     def _guess(self) -> Guess:
         """An action that was never logged in a context may lead to any of the logged returns from a step on."""

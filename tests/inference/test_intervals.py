@@ -9,7 +9,7 @@ from reweigh.domains.gridworld import gridworld
 from reweigh.domains.lds import LinearSystem
 from reweigh.domains.pitfalls import habits
 from reweigh.domains.singlepath import singlepath
-from reweigh.inference.intervals import linearised
+from reweigh.inference.assessment import linearised
 from reweigh.logs import read_log
 
 
@@ -56,7 +56,7 @@ def test_coverage(make, settings):
     domain, method = make(), recipe(*settings)
     truth = domain.value(domain.target)
     logs = (domain.generate(400, np.random.default_rng(seed)) for seed in range(300))
-    intervals = np.array([next(method.outcomes(log, interval=True))[1].assessment.uncertain.interval() for log in logs])
+    intervals = np.array([next(method.outcomes(log, interval=True))[1].assessment.score.interval() for log in logs])
     # Three standard errors of 300 trials either side of 95%.
     assert 0.912 <= np.mean((intervals[:, 0] <= truth) & (truth <= intervals[:, 1])) <= 0.988
 

@@ -15,11 +15,19 @@ def width(found):
     return found.upper - found.lower
 
 
+def standard_error(frame):
+    """That of the mean over rows of each state's mean reward under action 0, from the rewards and the counts."""
+    taken = frame[frame["action"] == 0]
+    cells, shares = taken.groupby("state")["reward"], frame["state"].value_counts(normalize=True)
+    noise = (taken["reward"] - cells.transform("mean")).var()
+    return np.sqrt(noise * (shares**2 / cells.size()).sum() + frame["state"].map(cells.mean()).var() / len(frame))
+
+
 def test_the_default_is_the_mean_of_a_table_that_is_nearly_full():
     frame, _ = many_states(0, states=2000, rows=140_000)
     table = frame[frame["action"] == 0].groupby("state")["reward"].mean()
     result = reweigh.evaluate(frame)
-    assert result.value == pytest.approx(frame["state"].map(table).mean(), abs=width(result) / 10)
+    assert result.value == pytest.approx(frame["state"].map(table).mean(), abs=standard_error(frame) / 2)
 
 
 @pytest.mark.parametrize("rows_a_state", [20, 6])
@@ -38,20 +46,20 @@ def test_batches_learn_a_label_as_the_whole_log_does(tmp_path, steps, options):
     whole = reweigh.evaluate(frame, **options)
     streamed = reweigh.evaluate(scattered(frame, tmp_path / "log"), batch_rows=15_000, **options)
     assert (streamed.batches, streamed.episodes) == (4, whole.episodes)
-    assert streamed.value == pytest.approx(whole.value, abs=width(whole) / 8)
+    assert streamed.value == pytest.approx(whole.value, abs=steps * standard_error(frame))
     assert streamed.lower <= truth <= streamed.upper
     # In batches, auto also allows for its learners' bias.
     assert width(streamed) / width(whole) < (1.15 if options else 2)
 
 
-def test_a_quantile_allows_for_the_labels_that_its_batch_lacks(tmp_path):
+def test_a_quantile_sees_the_labels_of_every_batch(tmp_path):
     frame, _ = many_states(0, states=500, rows=60_000)
     frame["reward"] += 20 * np.sin(frame["state"])
-    whole = reweigh.evaluate(frame, quantiles=0.5, **COUNTS).quantiles[0.5]
+    taken = frame[frame["action"] == 0]
+    weights = taken["state"].map(frame["state"].value_counts() / taken["state"].value_counts())
     found = reweigh.evaluate(scattered(frame, tmp_path / "log"), batch_rows=15_000, quantiles=0.5, **COUNTS)
-    assert found.quantiles[0.5].lower < whole.value < found.quantiles[0.5].upper
-    # A quarter of the episodes would be twice as wide. The batch has a quarter of the labels.
-    assert width(found.quantiles[0.5]) > 4 * width(whole)
+    # One batch has a quarter of the labels, and would be off by about 0.04.
+    assert np.average(taken["reward"] <= found.quantiles[0.5].value, weights=weights) == pytest.approx(0.5, abs=0.003)
 
 
 def test_a_group_of_a_few_labels_keeps_the_variance_between_its_batches(tmp_path):
@@ -60,7 +68,7 @@ def test_a_group_of_a_few_labels_keeps_the_variance_between_its_batches(tmp_path
     frame["reward"] += 20 * frame["state"].clip(upper=3)
     whole = reweigh.evaluate(frame, by="kind", **COUNTS).groups
     found = reweigh.evaluate(scattered(frame, tmp_path / "log"), batch_rows=15_000, by="kind", **COUNTS).groups
-    assert found["few"].value == pytest.approx(whole["few"].value, abs=width(whole["few"]) / 4)
+    assert found["few"].value == pytest.approx(whole["few"].value, abs=standard_error(frame[frame["kind"] == "few"]))
     assert width(found["few"]) == pytest.approx(width(whole["few"]), rel=0.15)
 
 

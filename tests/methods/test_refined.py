@@ -9,7 +9,7 @@ from support import random_frame, recipe, sample_of
 import reweigh
 from reweigh.domains.graphs import graph
 from reweigh.domains.lds import LinearSystem
-from reweigh.inference.intervals import linearised
+from reweigh.inference.assessment import linearised
 
 
 @pytest.mark.parametrize("domain", [graph(4, 0.6, 0.8, 0.0, 0.0, False), LinearSystem(200_000, horizon=5)])

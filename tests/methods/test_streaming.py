@@ -99,18 +99,23 @@ def test_a_pattern_names_some_partitions_and_they_are_columns(frame, tmp_path):
         assert found.episodes == 2000 and len(found.groups) == 2
         for site, group in found.groups.items():
             alone = reweigh.evaluate(frame[frame["episode"] % 3 == int(site)], estimator="wis", **LOGGED)
-            assert group.value == pytest.approx(alone.value, rel=0.02 if batch_rows else 1e-12)
+            assert group.value == pytest.approx(alone.value, rel=1e-10)
     with pytest.raises(reweigh.InputError, match="no parquet files"):
         reweigh.evaluate(tmp_path / "logs" / "site=9*")
 
 
-def test_a_subgroup_too_rare_for_a_batch_gets_no_estimate(frame, tmp_path):
-    frame.assign(kind=np.where(frame["episode"] < 50, "rare", "common")).to_parquet(path := tmp_path / "log.parquet")
+def test_a_subgroup_that_some_batches_lack_has_the_whole_logs_value(frame, tmp_path):
+    kind = np.select([frame["episode"] < 15, frame["episode"] < 20], ["rare", "too rare"], "common")
+    frame.assign(kind=kind).to_parquet(path := tmp_path / "log.parquet")
     options = {"estimator": "wis", "batch_rows": 1000, **LOGGED}
+    alone = reweigh.evaluate(frame[frame["episode"] < 15], "wis", **LOGGED)
     result = reweigh.evaluate(path, by="kind", **options)
-    assert list(result.groups) == ["common"] and any("1 is left out" in text for text in result.warnings)
-    with pytest.raises(reweigh.InputError, match="11 batches"):
-        reweigh.evaluate(path, among="kind = 'rare' and state = 0", **options)
+    assert list(result.groups) == ["common", "rare"] and any("1 is left out" in text for text in result.warnings)
+    assert result.groups["rare"].value == pytest.approx(alone.value, rel=1e-10)
+    among = reweigh.evaluate(path, among="kind = 'rare'", **options)
+    assert among.episodes == 3000 and among.value == pytest.approx(alone.value, rel=1e-10)
+    with pytest.raises(reweigh.InputError, match="0 of the episodes.*11 batches"):
+        reweigh.evaluate(path, among="kind = 'none'", **options)
 
 
 def test_the_default_covers_and_is_no_wider(tmp_path):

@@ -14,7 +14,7 @@ def test_shards_give_the_one_process_result(tmp_path):
     assert "Read in 11 batches" in (tmp_path / "results" / "report.html").read_text()
 
 
-def test_shards_deal_a_label_alike(tmp_path):
+def test_shards_partition_a_label_alike(tmp_path):
     folder = scattered(many_states(0, states=200, rows=6000, steps=2)[0], tmp_path / "week")
     lines = {"estimators": [{"estimator": "pdis", "behavior": "counts"}], "shards": 2}
     run_study(tmp_path, "results/estimates.parquet", config={"domains": {"mine": SHARDED["domains"]["mine"] | lines}})

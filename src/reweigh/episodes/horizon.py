@@ -34,13 +34,14 @@ def within_horizon(log: Log, horizon: float | None, gamma: float) -> Log:
     unmarked = layout.longest == 1 < steps and all(
         each is None for each in (log.truncated, log.clusters, log.sample_weights, log.unobserved)
     )
-    if (layout.episodes == 1 or unmarked) and layout.rows >= 2 * steps:
+    if ((layout.episodes == 1 and log.lengths.episodes.sum() == 1) or unmarked) and layout.rows >= 2 * steps:
         if log.members is not None or log.groups is not None:
             raise InputError(
                 "among and by need episodes, and this log is one run. Mark its episodes, or leave them out."
             )
         log = log.take(np.argsort(log.places)) if unmarked else log
         return _windows(log, steps).having(horizon=horizon)
+    log = log.having(whole_lengths=log.whole_lengths.within(steps)) if log.whole_lengths else log
     if steps >= layout.longest:
         return log.having(horizon=horizon)
     cut = layout.lengths > steps
@@ -58,17 +59,10 @@ def _steps(horizon: float, gamma: float) -> int:
 
 def steps_valued(log: Log, gamma: float) -> int:
     """Return the number of steps that a model must run: the horizon's, or as many as the discount leaves any weight."""
-    steps = _steps(log.horizon or log.layout.longest, gamma)
-    if steps > log.layout.longest and ends_by_the_clock(log):
-        steps = log.layout.longest
+    steps = _steps(log.horizon or log.longest, gamma)
+    if steps > log.longest and ends_by_the_clock(log):
+        steps = log.longest
     return steps if gamma == 1 else min(steps, 3 * _steps(math.inf, gamma))
-
-
-def lengths_pile_up(log: Log) -> bool:
-    """Return whether many episodes have the greatest length, as at a limit. Without one, lengths thin out."""
-    lengths, longest = log.layout.lengths, log.layout.longest
-    at_limit = int(np.count_nonzero(lengths == longest))
-    return bool(log.layout.rectangular or at_limit >= max(4, int(np.count_nonzero(lengths == longest - 1))))
 
 
 def ends_by_the_clock(log: Log) -> bool:
@@ -76,11 +70,11 @@ def ends_by_the_clock(log: Log) -> bool:
 
     They are not if what the longest did last also ends other episodes, often enough to explain the pile.
     """
-    if log.truncated is None or _cut_at_the_longest(log) or not lengths_pile_up(log):
+    if log.truncated is None or _cut_at_the_longest(log) or not log.lengths.pile_up:
         return False
     if not log.discrete or log.contexts.hardly_repeat():
         return True
-    pairs, final = log.contexts.cells().pairs, log.layout.step == log.layout.longest - 1
+    pairs, final = log.contexts.cells().pairs, log.layout.step == log.longest - 1
     ended = np.zeros(log.layout.rows, bool)
     ended[log.layout.lasts] = ~log.truncated
     chances = (pairs.total(ended & ~final) + 0.5) / (pairs.total(~final) + 1)
@@ -89,29 +83,28 @@ def ends_by_the_clock(log: Log) -> bool:
 
 def shows_logger_value(log: Log, gamma: float) -> bool:
     """Return whether the logged returns are those of the whole horizon, as they must be to compare a target with."""
-    longest = log.layout.longest
+    longest = log.longest
     if steps_valued(log, gamma) <= longest or gamma**longest <= NEGLIGIBLE:
         return True
-    return not (lengths_pile_up(log) if log.truncated is None else _cut_at_the_longest(log))
+    return not (log.lengths.pile_up if log.lengths.cut is None else _cut_at_the_longest(log))
 
 
 def outruns(log: Log, gamma: float) -> bool:
     """Return whether the horizon lies beyond episodes that were cut, so that only a model can reach it."""
-    longest = log.layout.longest
+    longest = log.longest
     return steps_valued(log, gamma) > longest and gamma**longest > NEGLIGIBLE and _cut_at_the_longest(log)
 
 
 def require_reached(log: Log, gamma: float) -> None:
     if outruns(log, gamma):
         raise NoEstimate(
-            f"The log shows no episode beyond {log.layout.longest:,} steps, and they had not all ended by then. Use a "
-            f"horizon of at most {log.layout.longest:,}, or the estimator 'model' if the state is Markov."
+            f"The log shows no episode beyond {log.longest:,} steps, and they had not all ended by then. Use a "
+            f"horizon of at most {log.longest:,}, or the estimator 'model' if the state is Markov."
         )
 
 
 def _cut_at_the_longest(log: Log) -> bool:
-    longest = log.layout.lengths == log.layout.longest
-    return log.layout.rectangular if log.truncated is None else bool(log.truncated[longest].any())
+    return log.lengths.all_equal if log.lengths.cut is None else bool(log.lengths.cut[-1])
 
 
 def _windows(log: Log, steps: int) -> Log:
@@ -122,6 +115,7 @@ def _windows(log: Log, steps: int) -> Log:
         truncated=np.ones(count, bool),
         unobserved=None,
         moved_from=None,
+        whole_lengths=None,
         clusters=np.arange(count) * min(_STRETCHES, count) // count,
         reading=f"{log.reading} The run is cut into windows, so the value is from the logger's own states.",
     )

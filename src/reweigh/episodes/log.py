@@ -11,11 +11,12 @@ from reweigh.episodes.arrays import Bools, Floats, Groups, Ints, Rows, factorize
 from reweigh.episodes.columns import Column
 from reweigh.episodes.contexts import Contexts
 from reweigh.episodes.layout import Layout
+from reweigh.episodes.lengths import Lengths
 from reweigh.episodes.likelihoods import Likelihoods
 from reweigh.episodes.policies import Target
 from reweigh.episodes.weights import Weights
 
-_BY_EPISODE = ("truncated", "frequencies", "clusters", "sample_weights", "unobserved", "members", "chances", "lots")
+_BY_EPISODE = ("truncated", "frequencies", "clusters", "sample_weights", "unobserved", "members", "chances")
 
 
 @dataclass(frozen=True)
@@ -45,8 +46,8 @@ class Log:
     `horizon` is the one that was asked for, and `reading` says how the source's columns were read.
     `members` marks the episodes whose value is asked for. Where that depends on their first action, `chances` are each
     episode's of being one. `groups` has a label for each episode, and `source_rows` each row's place in the source.
-    A log that `is_batch` is one of several parts of a larger one, whose estimates will be averaged. It is a random
-    sample of episodes, or of the `lots` in which they were dealt.
+    A log that `is_batch` is one of several parts of a larger one, whose estimates will be averaged. Its
+    `whole_lengths` are those of all the larger one's episodes, so that every batch has the same horizon.
     """
 
     layout: Layout
@@ -70,7 +71,7 @@ class Log:
     subgroups: Subgroups = field(default_factory=Subgroups)
     source_rows: Ints | range | None = None
     is_batch: bool = False
-    lots: NDArray[np.uint64] | None = None
+    whole_lengths: Lengths | None = None
 
     def __post_init__(self) -> None:
         for name in ("reward", "observation", *_BY_EPISODE):
@@ -127,9 +128,19 @@ class Log:
         by_row = np.broadcast_to(1.0, self.layout.rows) if weights is None else self.layout.spread(weights)
         return by_row * self.observation if outcomes and self.observation is not None else by_row
 
+    @cached_property
+    def lengths(self) -> Lengths:
+        """The lengths of the episodes, in all batches."""
+        return self.whole_lengths or Lengths.of(self.layout.lengths, self.truncated)
+
+    @property
+    def longest(self) -> int:
+        """The greatest length of an episode, in any batch."""
+        return (self.whole_lengths or self.layout).longest
+
     @property
     def cut_early(self) -> Bools:
-        short = self.layout.lengths < self.layout.longest
+        short = self.layout.lengths < self.longest
         return np.zeros(len(short), bool) if self.truncated is None else self.truncated & short
 
     @property

@@ -1,7 +1,7 @@
 """What an estimator is given, and what it returns."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -17,6 +17,10 @@ from reweigh.values.base import Problem, Values
 
 # Beyond e to this power, a weight's square is past the range of numbers.
 _LARGEST_LOG_WEIGHT = 300
+NO_WEIGHT = (
+    "Every episode has weight 0: each takes an action that the target never takes, so there is "
+    "nothing to normalise. Log episodes from a policy closer to the target."
+)
 
 
 @dataclass(frozen=True)
@@ -144,10 +148,7 @@ def normaliser(weights: Weights, totals: StepTotals, *, normalise: bool) -> Floa
     """Return what turns scaled weights into an average's coefficients: 1 / Σ W, or 1 / the number of episodes."""
     if normalise:
         if not totals.weight.all():
-            raise NoEstimate(
-                "Every episode has weight 0: each takes an action that the target never takes, so there is "
-                "nothing to normalise. Log episodes from a policy closer to the target."
-            )
+            raise NoEstimate(NO_WEIGHT)
         return 1 / totals.weight
     if totals.scale.max() > _LARGEST_LOG_WEIGHT:
         raise NoEstimate(
@@ -155,6 +156,14 @@ def normaliser(weights: Weights, totals: StepTotals, *, normalise: bool) -> Floa
             "meaningless. Check the probabilities, or use a normalised estimator (wis, wpdis, wdr)."
         )
     return np.asarray(np.exp(totals.scale) / weights.episodes)
+
+
+def normalised(sample: Sample, average: Callable[..., Estimate]) -> Estimate:
+    """Return the normalised average. A batch without weight gives the plain one, since others may have the weight."""
+    if not sample.log.is_batch or sample.weights.final_totals.weight.all():
+        return average(normalise=True)
+    plain = average(normalise=False)
+    return replace(plain, weighting=plain.weighting._replace(normalised=True))
 
 
 def centred(weights: Weights, gradient: Floats) -> Floats:

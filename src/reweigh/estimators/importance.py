@@ -1,8 +1,10 @@
 """Importance sampling of whole returns."""
 
+from functools import partial
+
 from reweigh.episodes.arrays import Floats
 from reweigh.episodes.weights import Weights
-from reweigh.estimators.base import Estimate, Sample, Weighting, centred, normaliser
+from reweigh.estimators.base import Estimate, Sample, Weighting, centred, normalised, normaliser
 
 
 def ordinary(sample: Sample) -> Estimate:
@@ -12,7 +14,7 @@ def ordinary(sample: Sample) -> Estimate:
 
 def weighted(sample: Sample) -> Estimate:
     """`wis`: Σ W_last G / Σ W_last."""
-    return _average(sample.weights, sample.returns, normalise=True)
+    return normalised(sample, partial(_average, sample.weights, sample.returns))
 
 
 def _average(weights: Weights, returns: Floats, *, normalise: bool) -> Estimate:

@@ -1,13 +1,14 @@
 """Importance sampling of single rewards (Precup, Sutton and Singh 2000)."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
 from reweigh.episodes.arrays import Floats, accumulated
 from reweigh.episodes.layout import Block
 from reweigh.episodes.weights import Overlap, Weights
-from reweigh.estimators.base import Estimate, Sample, Weighting, centred, normaliser
+from reweigh.estimators.base import Estimate, Sample, Weighting, centred, normalised, normaliser
 
 
 def ordinary(sample: Sample) -> Estimate:
@@ -17,7 +18,7 @@ def ordinary(sample: Sample) -> Estimate:
 
 def weighted(sample: Sample) -> Estimate:
     """`wpdis`: `pdis` with W_t divided by its mean over episodes at each t."""
-    return average_of_steps(sample.weights, sample.log.reward, sample.gamma, normalise=True)
+    return normalised(sample, partial(average_of_steps, sample.weights, sample.log.reward, sample.gamma))
 
 
 def average_of_steps(weights: Weights, terms: Floats, gamma: float, *, normalise: bool) -> Estimate:

@@ -1,107 +1,77 @@
-"""An estimate with what the log cannot show of it, and with its uncertainty."""
+"""From an estimate to its score: each unit's influence on it, and how much of the target the log covers."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from reweigh.behavior.propensities import Propensities
+from reweigh.description import IntervalMethod
 from reweigh.episodes.arrays import Floats
 from reweigh.episodes.horizon import shows_logger_value
 from reweigh.errors import NoEstimate
 from reweigh.estimators.base import Estimate, Sample
 from reweigh.estimators.baselines import mean_return
 from reweigh.estimators.uncertainty import RareEvents
+from reweigh.inference.coverage import Coverage, Spread
 from reweigh.inference.overlap import Support, outlasting_share, support
 from reweigh.inference.scores import Score
 
-# Past this share of the target's episodes missing from the log, an interval would span most possible returns.
-MOST_MISSING = 0.5
-# A model's doubt comes in degrees, so more of it still leaves the value of some use.
-_MOST_DOUBT = 0.8
 # Past this size a number's square overflows.
 _LARGEST = 1e150
 
 
-class Assessment(NamedTuple):
-    """`logger` is the mean logged return, paired with the estimate. Both are None where no interval was asked for.
+class Paired(NamedTuple):
+    """A target's value, and the mean logged return of the same episodes.
 
-    `uncertain` is also None if the estimate has no interval, and `logger` if the horizon lies beyond the logged steps.
+    The value is None if it has no interval, and the logger's if the horizon lies beyond the logged steps.
+    """
+
+    value: Score | None = None
+    logger: Score | None = None
+
+
+class Assessment(NamedTuple):
+    """An estimate with its scores, which do not yet allow for the `coverage`, since that is judged on all batches.
+
+    There are no scores `by_episode` where the interval is the estimator's own or the bootstrap's.
     """
 
     estimate: Estimate
     rests_on_model: bool
-    support: Support = Support(0.0, 0.0)
-    missing: float = 0.0
-    uncertain: Score | None = None
-    logger: Score | None = None
+    coverage: Coverage = Coverage(Support(0.0, 0.0))
+    by_unit: Paired = Paired()
+    by_episode: Paired = Paired()
+    method: IntervalMethod = IntervalMethod()
+
+    @property
+    def score(self) -> Score | None:
+        """The value's score with all its allowances, or None if it has no interval."""
+        return self.by_unit.value and self.coverage.allowed_for(self.by_unit.value)
 
 
 def with_overlap(sample: Sample, estimate: Estimate, *, may_decline: bool) -> Assessment:
-    """Return the estimate with the share of the target's episodes that the log lacks. Clipping hides none."""
+    """Return the estimate with how much of the target the log covers. One batch alone never declines for that."""
     found = Support(0.0, 0.0)
     if sample.propensities is not None and sample.log.chances is None:
         found = support(sample)
     own, overlap, by_model = estimate.identification, estimate.weighting.overlap, estimate.provenance.rests_on_model
-    measured = own is not None and own.measures_overlap
-    if own is not None and measured:
-        missing = own.share
+    if own is not None and own.measures_overlap:
+        coverage = Coverage(found, own.share, True, by_model)
     else:
-        missing = max(found.missing, overlap(sample.weights.unclipped()).shortfall if overlap else 0.0)
-    if missing > (_MOST_DOUBT if by_model and measured else MOST_MISSING) and may_decline:
-        raise NoEstimate(_too_little_overlap(missing, found, by_model and measured))
-    return Assessment(estimate, by_model, found, missing)
+        coverage = Coverage(found, found.missing, False, by_model, overlap and overlap(sample.weights.unclipped()))
+    if may_decline and not sample.log.is_batch and (refusal := coverage.refusal()):
+        raise NoEstimate(refusal)
+    return Assessment(estimate, by_model, coverage)
 
 
 def with_interval(sample: Sample, assessment: Assessment, resampled: Callable[[], Floats]) -> Assessment:
     """`resampled` gives the bootstrap's rows for the estimate and the mean return, where influence cannot be had."""
-    found = _with_both(sample, assessment, resampled)
-    return found if shows_logger_value(sample.log, sample.gamma) else found._replace(logger=None)
-
-
-def _with_both(sample: Sample, assessment: Assessment, resampled: Callable[[], Floats]) -> Assessment:
-    estimate, logger, source = assessment.estimate, mean_return(sample), sample.propensities
-    assert logger.influence is not None
-    units = sample.log.units
-    sampling, overlap = estimate.sampling, estimate.weighting.overlap
-    plain = Score(logger.value, units.total(logger.influence()))
-    if sampling.why_no_interval:
-        return assessment._replace(logger=plain)
-    if sampling.interval is not None:
-        sides = estimate.value - sampling.interval[0], sampling.interval[1] - estimate.value
-        own = Score(estimate.value, np.zeros(units.size), identification=sides, bounds=sampling.interval)
-        return assessment._replace(uncertain=own, logger=plain)
-    influence = linearised(estimate, source)
-    influence, logger_influence = resampled() if influence is None else (units.total(influence), plain.influence)
-    extra = sampling.extra_variance
-    if source is not None and source.cross_fitted and overlap is not None:
-        extra += float(influence @ influence)
-    if max(np.abs(influence).max(), np.abs(sample.returns).max()) > _LARGEST:
-        raise NoEstimate("The returns are too large for their variance to be a number. Rescale the rewards.")
-    unknown, value, variance = assessment.missing, estimate.value, float(sample.returns.var())
-    if overlap is not None:
-        clipped = overlap(sample.weights).shortfall if sample.weights.clip else 0.0
-        unknown = min(max(unknown, clipped) + outlasting_share(sample), 1)
-        extra += 3 * variance / overlap(sample.weights).ess ** 3
-    assumed, lowest, highest = 0.0, float(sample.returns.min()), float(sample.returns.max())
-    if estimate.weighting.normalised:
-        assumed, lowest, highest = (
-            value,
-            min(lowest, value - 2 * variance**0.5),
-            max(highest, value + 2 * variance**0.5),
-        )
-    sides = unknown * max(assumed - lowest, 0), unknown * max(highest - assumed, 0)
-    if estimate.identification is not None:
-        sides = estimate.identification.below, estimate.identification.above
-    checks = {name: each._replace(influence=units.total(each.influence)) for name, each in estimate.bias_checks.items()}
-    score = Score(
-        value, influence, extra, sampling.rare_events, sampling.members, checks, sides, estimate.extent.bounds
-    )
-    layout = sample.log.layout
-    rare = sampling.rare_events and RareEvents(
-        sample.gamma**layout.step * layout.spread(sample.log.start_weights) / sample.log.episodes, (0, 0)
-    )
-    return assessment._replace(uncertain=score, logger=Score(logger.value, logger_influence, rare_events=rare))
+    found = _with_scores(sample, assessment, resampled)
+    if shows_logger_value(sample.log, sample.gamma):
+        return found
+    return found._replace(by_unit=Paired(found.by_unit.value), by_episode=Paired(found.by_episode.value))
 
 
 def linearised(estimate: Estimate, propensities: Propensities | None) -> Floats | None:
@@ -115,15 +85,71 @@ def linearised(estimate: Estimate, propensities: Propensities | None) -> Floats 
     return estimate.influence() - propensities.influence(estimate.sensitivity())
 
 
-def _too_little_overlap(missing: float, found: Support, modelled: bool) -> str:
-    if modelled:
-        cause = "it reaches states, or takes actions there, that lie far from every logged one"
-    elif found.missing < missing / 2 and not found.states:
-        cause = "the two policies drift too far apart over an episode for any logged one to stand for the target"
+def _with_scores(sample: Sample, assessment: Assessment, resampled: Callable[[], Floats]) -> Assessment:
+    estimate, log, source = assessment.estimate, sample.log, sample.propensities
+    sampling, value = estimate.sampling, estimate.value
+
+    def by_unit(score: Score) -> Score:
+        return score if log.clusters is None else score.summed_by(log.units)
+
+    logger = _logger_score(sample, with_weights=sampling.rare_events is not None)
+    if sampling.why_no_interval:
+        return assessment._replace(by_unit=Paired(None, by_unit(logger)))
+    if sampling.interval is not None:
+        sides = value - sampling.interval[0], sampling.interval[1] - value
+        own = Score(value, np.zeros(log.units.size), identification=sides, bounds=sampling.interval)
+        coverage = replace(assessment.coverage, bounded=True)
+        return Assessment(*assessment[:2], coverage, Paired(own, by_unit(logger)), method=IntervalMethod(own=True))
+
+    influence = linearised(estimate, source)
+    if influence is None:
+        rows = resampled()
+        score, logged, by_episode = _score(estimate, rows[0]), replace(logger, influence=rows[1]), Paired()
     else:
-        where = f" (most of all in: {'; '.join(found.states)})" if found.states else ""
-        cause = f"it puts {found.unseen:.0%} of its probability on actions that the log never shows there{where}"
-    return (
-        f"About {missing:.0%} of the target's episodes are unlike any in the log: {cause}. "
-        "Log episodes from a policy closer to the target, or evaluate a target closer to the logger."
+        own = _score(estimate, influence)
+        score, logged, by_episode = by_unit(own), by_unit(logger), Paired(own, logger)
+    if max(np.abs(score.influence).max(), np.abs(sample.returns).max()) > _LARGEST:
+        raise NoEstimate("The returns are too large for their variance to be a number. Rescale the rewards.")
+    overlap = estimate.weighting.overlap
+    if source is not None and source.cross_fitted and overlap is not None:
+        # A named estimator does nothing about a held-out fit's error, which is of the order of its standard error.
+        score = replace(score, extra_variance=score.extra_variance + float(score.influence @ score.influence))
+    coverage = replace(
+        assessment.coverage,
+        weights=overlap and overlap(sample.weights),
+        normalised=estimate.weighting.normalised,
+        outlasting=outlasting_share(sample) if overlap else 0.0,
+        bounded=estimate.identification is not None,
+        returns=Spread.of(sample.returns),
     )
+    method = IntervalMethod(
+        resamples=len(score.influence) if influence is None else 0,
+        logger_fit=bool(source and source.in_sample and (estimate.sensitivity or influence is None)),
+        rare_events=sampling.rare_events is not None,
+        ensemble=len(sampling.members) > 0,
+    )
+    return Assessment(*assessment[:2], coverage, Paired(score, logged), by_episode, method)
+
+
+def _score(estimate: Estimate, influence: Floats) -> Score:
+    sampling, own = estimate.sampling, estimate.identification
+    return Score(
+        estimate.value,
+        influence,
+        sampling.extra_variance,
+        sampling.rare_events,
+        sampling.members,
+        estimate.bias_checks,
+        (own.below, own.above) if own else (0.0, 0.0),
+        estimate.extent.bounds,
+    )
+
+
+def _logger_score(sample: Sample, *, with_weights: bool) -> Score:
+    """The logger's rows have weights too, so that a rare event which counts alike for both cancels in a comparison."""
+    log, mean = sample.log, mean_return(sample)
+    assert mean.influence is not None
+    if not with_weights:
+        return Score(mean.value, mean.influence())
+    weights = sample.gamma**log.layout.step * log.layout.spread(log.start_weights) / log.episodes
+    return Score(mean.value, mean.influence(), rare_events=RareEvents(weights, (0.0, 0.0)))

@@ -2,17 +2,20 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from reweigh.episodes.arrays import Floats, factorize, ratio
 from reweigh.episodes.log import Log
-from reweigh.episodes.weights import LARGEST_LOG_RATIO, Weights
+from reweigh.episodes.weights import LARGEST_LOG_RATIO, Overlap, Weights
 from reweigh.inference.disclosure import action_names, common_labels, row_units
+from reweigh.inference.pooling import by_key, either, pooled_overlap
 from reweigh.learners.features import Encoder
+from reweigh.logs.labels import spelling
 
 Columns = Mapping[str, Any]
+TwoActions = tuple[Floats, Floats, list[str]]
 _BINS, _CALIBRATION_BINS, _MOST_STEPS, _MOST_ACTIONS = 30, 10, 300, 100
 _BALANCE_CELLS = 2e7
 
@@ -32,35 +35,102 @@ class Checks:
     estimators: Columns = field(default_factory=dict)
 
 
-def check_weights(log: Log, weights: Weights, propensity: Floats) -> Checks:
-    varies = log.discrete and np.ptp(propensity) > 1e-9
-    return Checks(
-        _spread(weights),
-        _ess(weights),
-        _overlap(log, propensity, np.exp(weights.target.logs)) if varies else {},
-        _balance(log, weights),
-        _calibration(log, propensity) if varies else {},
-    )
+class Histogram(NamedTuple):
+    """`counts` has a row for each of the `names`."""
+
+    edges: Floats
+    counts: Floats
+    names: tuple[str, ...] = ()
+
+    def plus(self, other: "Histogram") -> "Histogram":
+        """Where the ranges differ, each bin's count is shared out among the wider bins that it meets."""
+        edges = np.linspace(min(self.edges[0], other.edges[0]), max(self.edges[-1], other.edges[-1]), _BINS + 1)
+        ours, theirs = (
+            np.diff([np.interp(edges, each.edges, np.append(0, np.cumsum(row))) for row in each.counts])
+            for each in (self, other)
+        )
+        return Histogram(edges, ours + theirs, self.names)
 
 
-def _spread(weights: Weights) -> Columns:
-    """Return a histogram of log₁₀ of the episodes' weights."""
-    counted = weights.frequencies > 0
-    logs = (weights.log_final[counted] + np.log(weights.frequencies[counted])) / np.log(10)
-    positive = logs[np.isfinite(logs)]
-    if not len(positive) or np.ptp(positive) < 1e-9:
-        return {}
-    counts, edges = np.histogram(positive, _BINS, (min(positive.min(), -0.5), max(positive.max(), 0.5)))
-    return {"edges": edges.tolist(), "counts": counts.tolist(), "zeros": len(logs) - len(positive)}
+class CheckTotals(NamedTuple):
+    """The sums that `Checks` are made from, which the batches of a large log add up.
+
+    `spread` is of log₁₀ of the episodes' weights, of which `zeros` are 0, and whose `extremes` are the others'.
+    `overlap` is of the chance of the second of two actions, which is then the `action`, and otherwise of log₁₀ of the
+    logged action's chance. `balance` is by feature, and `calibration` by bin or by action.
+    """
+
+    mass: float
+    spread: Histogram | None
+    zeros: int
+    extremes: tuple[float, float]
+    by_step: Overlap
+    overlap: Histogram | None
+    action: str | None
+    balance: dict[tuple[str, str], Floats]
+    calibration: dict[Any, Floats]
+
+    @staticmethod
+    def of(log: Log, weights: Weights, propensity: Floats, batches: int, actions: int | None) -> "CheckTotals":
+        """The log may be one of several `batches`, which have so many `actions` between them."""
+        counted = weights.frequencies > 0
+        logs = (weights.log_final[counted] + np.log(weights.frequencies[counted])) / np.log(10)
+        positive, spread = logs[np.isfinite(logs)], None
+        lowest, highest = float(positive.min(initial=np.inf)), float(positive.max(initial=-np.inf))
+        if len(positive):
+            counts, edges = np.histogram(positive, _BINS, (min(lowest, -0.5), max(highest, 0.5)))
+            spread = Histogram(edges, 1.0 * counts[None])
+        both = _second_of_two(log, propensity) if log.discrete and actions in (None, 2) else None
+        varies = log.discrete and np.ptp(propensity) > 1e-9 and (both is not None or actions != 2)
+        return CheckTotals(
+            float(log.episodes if log.members is None else log.members.sum()),
+            spread,
+            len(logs) - len(positive),
+            (lowest, highest),
+            weights.step_totals().overlap(weights.episodes, 1.0),
+            _overlap(both, propensity, np.exp(weights.target.logs)) if varies else None,
+            both[2][1] if both else None,
+            _balance(log, weights, _BALANCE_CELLS / batches),
+            _calibration(log, both, propensity) if varies else {},
+        )
+
+    def pooled(self, other: "CheckTotals") -> "CheckTotals":
+        return CheckTotals(
+            self.mass + other.mass,
+            either(self.spread, other.spread, Histogram.plus),
+            self.zeros + other.zeros,
+            (min(self.extremes[0], other.extremes[0]), max(self.extremes[1], other.extremes[1])),
+            pooled_overlap(self.by_step, other.by_step, other.mass / (self.mass + other.mass)),
+            either(self.overlap, other.overlap, Histogram.plus),
+            self.action or other.action,
+            by_key(self.balance, other.balance, np.add),
+            by_key(self.calibration, other.calibration, np.add),
+        )
+
+    def finished(self) -> Checks:
+        spread, ess, overlap, sizes = dict[str, Any](), {}, {}, self.by_step.sizes
+        if self.spread and self.extremes[1] - self.extremes[0] >= 1e-9:
+            spread = {
+                "edges": self.spread.edges.tolist(),
+                "counts": self.spread.counts[0].tolist(),
+                "zeros": self.zeros,
+            }
+        if len(steps := np.unique(np.linspace(0, len(sizes) - 1, _MOST_STEPS).astype(int))) > 1:
+            ess = {"steps": steps.tolist(), "ess": sizes[steps].tolist()}
+        if self.overlap:
+            edges, counts, names = self.overlap
+            overlap = {
+                "axis": "The logger's chance of the action"
+                if self.action is None
+                else f"Chance of action {self.action}",
+                "edges": (10**edges if self.action is None else edges).tolist(),
+                "counts": dict(zip(names, counts.tolist(), strict=True)),
+                "logarithmic": self.action is None,
+            }
+        return Checks(spread, ess, overlap, _largest_gaps(self.balance), _frequencies(self.calibration, self.action))
 
 
-def _ess(weights: Weights) -> Columns:
-    ess = weights.step_totals().ess
-    steps = np.unique(np.linspace(0, len(ess) - 1, _MOST_STEPS).astype(int))
-    return {"steps": steps.tolist(), "ess": ess[steps].tolist()} if len(steps) > 1 else {}
-
-
-def _second_of_two(log: Log, propensity: Floats) -> tuple[Floats, Floats, list[str]] | None:
+def _second_of_two(log: Log, propensity: Floats) -> TwoActions | None:
     """With two actions, return whether each row took the second, its chance of that, and the actions' names."""
     codes = np.flatnonzero(np.bincount(log.action_values))
     if len(codes) != 2:
@@ -69,26 +139,28 @@ def _second_of_two(log: Log, propensity: Floats) -> tuple[Floats, Floats, list[s
     return 1.0 * taken, np.where(taken, propensity, 1 - propensity), action_names(log, codes)
 
 
-def _overlap(log: Log, propensity: Floats, wanted: Floats) -> Columns:
+def _overlap(both: TwoActions | None, propensity: Floats, wanted: Floats) -> Histogram:
     """Return two histograms, each of steps: by action if there are two, and otherwise of the logger and the target."""
-    if both := _second_of_two(log, propensity):
+    if both:
         taken, values, names = both
-        axis, parts = f"Chance of action {names[1]}", {f"took {names[1]}": taken, f"took {names[0]}": 1 - taken}
-        edges = np.linspace(0, 1, _BINS + 1)
+        parts, ends = {f"took {names[1]}": taken, f"took {names[0]}": 1 - taken}, (0.0, 1.0)
     else:
-        axis, values = "The logger's chance of the action", np.maximum(propensity, 1e-12)
-        parts = {"the target's actions": wanted / values, "the logger's": np.ones(len(values))}
-        edges = np.geomspace(values.min() / 1.01, min(values.max() * 1.01, 1), _BINS + 1)
-    counts = {name: np.histogram(values, edges, weights=part)[0].tolist() for name, part in parts.items()}
-    return {"axis": axis, "edges": edges.tolist(), "counts": counts, "logarithmic": both is None}
+        chances = np.maximum(propensity, 1e-12)
+        values, parts = (
+            np.log10(chances),
+            {"the target's actions": wanted / chances, "the logger's": np.ones(len(chances))},
+        )
+        ends = float(values.min()) - 0.004, min(float(values.max()) + 0.004, 0.0)
+    counts = [np.histogram(values, _BINS, ends, weights=part)[0] for part in parts.values()]
+    return Histogram(np.linspace(*ends, _BINS + 1), np.array(counts), tuple(parts))
 
 
-def _balance(log: Log, weights: Weights) -> Columns:
+def _balance(log: Log, weights: Weights, cells: float) -> dict[tuple[str, str], Floats]:
     """Return each feature's standardised distance, in the rows that did what the target would, from its mean among the
-    members: as those rows come, and once each step is weighted.
+    members: as those rows come, and once each step is weighted. Both are multiplied by the rows, which come first.
     """
     encoder = Encoder.of(log)
-    rows = slice(None, None, int(log.layout.rows * encoder.width / _BALANCE_CELLS) | 1)
+    rows = slice(None, None, int(log.layout.rows * encoder.width / cells) | 1)
     x, layout = encoder.matrix(log, rows), log.layout
     ratios = np.exp(np.minimum(weights.target.log_ratio(weights.behavior, rows), LARGEST_LOG_RATIO))
     before = log.row_weights()[rows] * (
@@ -100,13 +172,18 @@ def _balance(log: Log, weights: Weights) -> Columns:
     centred = x - np.average(x, 0, members)
     spread = np.sqrt(np.average(centred**2, 0, members))
     gaps = [
-        np.abs(ratio(np.average(centred, 0, each), np.where(spread > 1e-9, spread, x.std(axis=0))))
-        for each in (before, after)
+        ratio(np.average(centred, 0, each), np.where(spread > 1e-9, spread, x.std(axis=0))) for each in (before, after)
     ]
-    names = np.array(_feature_names(log, encoder))
-    shown = list(dict.fromkeys(names.tolist()))
-    largest = [[float(each[names == name].max()) for name in shown] for each in gaps]
-    return {"features": shown, "before": largest[0], "after": largest[1]}
+    keys = zip(_feature_names(log, encoder), encoder.names(log), strict=True)
+    return dict(zip(keys, layout.rows * np.column_stack([np.ones(encoder.width), *gaps]), strict=True))
+
+
+def _largest_gaps(balance: dict[tuple[str, str], Floats]) -> Columns:
+    largest: dict[str, Floats] = {}
+    for (shown, _), sums in balance.items():
+        largest[shown] = np.maximum(largest.get(shown, 0.0), np.abs(sums[1:] / sums[0]))
+    before, after = np.reshape(list(largest.values()), (-1, 2)).T.tolist()
+    return {"features": list(largest), "before": before, "after": after} if largest else {}
 
 
 def _feature_names(log: Log, encoder: Encoder) -> list[str]:
@@ -119,25 +196,36 @@ def _feature_names(log: Log, encoder: Encoder) -> list[str]:
     ]
 
 
-def _calibration(log: Log, propensity: Floats) -> Columns:
+def _calibration(log: Log, both: TwoActions | None, propensity: Floats) -> dict[Any, Floats]:
+    """Return the weight, the sum that shows the actual frequency and its variance, in each bin or for each action.
+
+    With two actions a bin also has the sum of the claimed chances.
+    """
+    weight = log.row_weights()
+    if both:
+        taken, chance, _ = both
+        # Bins of equal width show the rare large chances, which bins of equal size would hide.
+        keys = np.minimum(chance * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(int)
+        groups, terms = factorize(keys), [weight, weight * taken, weight**2 * chance * (1 - chance), weight * chance]
+        names = keys[groups.first()].tolist()
+    else:
+        groups, inverse = factorize(log.action_values), weight / np.maximum(propensity, 1e-12)
+        names, terms = (
+            list(map(spelling, log.action[0].decoded(groups.first()).tolist())),
+            [weight, inverse, inverse**2],
+        )
+    return dict(zip(names, np.column_stack([groups.total(each) for each in terms]), strict=True))
+
+
+def _frequencies(calibration: dict[Any, Floats], action: str | None) -> Columns:
     """With two actions, return claimed against actual frequencies. With more, return each action's mean of
     1[taken] / b, which is 1 if b is right and the action always on offer.
     """
-    weight = log.row_weights()
-    if both := _second_of_two(log, propensity):
-        taken, chance, names = both
-        # Bins of equal width show the rare large chances, which bins of equal size would hide.
-        bins = factorize(np.minimum(chance * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(int))
-        claimed = bins.mean(chance, weight)
-        error = np.sqrt(bins.total(weight**2 * chance * (1 - chance))) / bins.total(weight)
-        found = {"claimed": claimed, "actual": bins.mean(taken, weight), "error": error}
-        return {"action": names[1]} | {name: values.tolist() for name, values in found.items()}
-    actions, inverse = factorize(log.action_values), weight / np.maximum(propensity, 1e-12) / weight.sum()
-    if actions.size > _MOST_ACTIONS:
+    if not 0 < len(calibration) <= _MOST_ACTIONS:
         return {}
-    found = {
-        "share": actions.total(weight) / weight.sum(),
-        "actual": actions.total(inverse),
-        "error": np.sqrt(actions.total(inverse**2)),
-    }
-    return {name: values.tolist() for name, values in found.items()}
+    weight, actual, variance, *claimed = np.array([calibration[key] for key in sorted(calibration)]).T
+    total = weight.sum() if action is None else weight
+    found = {"actual": (actual / total).tolist(), "error": (np.sqrt(variance) / total).tolist()}
+    if action is None:
+        return {"share": (weight / total).tolist()} | found
+    return {"action": action, "claimed": (claimed[0] / total).tolist()} | found

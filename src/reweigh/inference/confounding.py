@@ -5,7 +5,8 @@ did not take an action may differ from that of those who did by (Λ − 1/Λ) ti
 quantile Λ/(Λ + 1), and by no more (Dorn and Guo 2023). Any other centre than that quantile gives a wider bound.
 """
 
-from dataclasses import replace
+from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 
@@ -19,6 +20,8 @@ from reweigh.results import Sensitivity
 
 ODDS = (1.0, 1.1, 1.25, 1.5, 2.0, 3.0, 5.0, 10.0)
 MOST_ODDS = 100.0
+# The odds at which the bounds are worked out. `ODDS` are those of them that a result shows.
+GRID = (*ODDS, 15.0, 25.0, 50.0, MOST_ODDS)
 # Quantiles are taken within cells of like predictions, each with about this many rows.
 _ROWS_A_CELL, _MOST_CELLS = 100, 20
 _MOST_ROWS = 200_000
@@ -40,11 +43,17 @@ class _Centred:
         return np.asarray(apart * (own - (apart < 0)))
 
 
-class Confounding:
-    """`exposure` has the comparison's coefficient on each row, and `units` each row's independent unit."""
+def exposure_of_difference(first: Exposure, second: Exposure) -> Exposure:
+    """Over several steps the two targets' TD errors differ, and each row has that of the one which weights it more."""
+    errors, predicted = np.where(first.coefficients >= second.coefficients, first[1:], second[1:])
+    return Exposure(first.coefficients - second.coefficients, errors, predicted)
 
-    def __init__(self, comparison: Score, exposure: Exposure, actions: Ints, units: Ints, confidence: float) -> None:
-        self._comparison, self._confidence = comparison, confidence
+
+class Confounding:
+    """`exposure` has a comparison's coefficient on each row, `units` each row's unit, and `masses` each unit's mass."""
+
+    def __init__(self, exposure: Exposure, actions: Ints, units: Ints, masses: Floats) -> None:
+        self._masses = masses
         rows = np.flatnonzero(exposure.coefficients)
         rows = rows[:: (stride := len(rows) // _MOST_ROWS + 1)]
         coefficients, errors, predicted = (each[rows] for each in exposure)
@@ -58,33 +67,36 @@ class Confounding:
             # Where outcomes take a few values, their own quantile is the better centre.
             self._centres = _Centred(errors, self._cells), _Centred(errors + predicted, self._cells)
 
-    def bound(self, odds: float, side: int) -> float:
-        """Return the comparison's lower limit for the side −1, and its upper one for 1."""
-        own = self._comparison
-        if odds > 1 and len(self._size):
+    def shift(self, odds: float, side: int) -> Score:
+        """Return how far confounding of these odds can move the comparison: down for the side −1, and up for 1."""
+        by_unit: Floats = np.zeros(len(self._masses))
+        if len(self._size):
             level = np.where(side * self._signs > 0, odds, 1) / (odds + 1)
             first, second = (self._size * centre.losses(level) for centre in self._centres)
             better = (self._cells.total(first) <= self._cells.total(second))[self._cells.codes]
-            terms = side * (odds - 1 / odds) * np.where(better, first, second)
-            by_unit = np.bincount(self._units, terms, len(own.influence))
-            own = replace(own, value=own.value + terms.sum(), influence=own.influence + by_unit - by_unit.mean())
-        return own.interval(self._confidence)[side > 0]
+            by_unit = Groups(self._units, len(by_unit)).total(
+                side * (odds - 1 / odds) * np.where(better, first, second)
+            )
+        return Score(float(by_unit.sum()), by_unit - by_unit.sum() * self._masses / self._masses.sum())
 
-    def curve(self) -> Sensitivity:
-        return Sensitivity(list(ODDS), *([self.bound(odds, side) for odds in ODDS] for side in (-1, 1)))
 
-    def robustness(self) -> float:
-        """Return the least odds at which the interval reaches 0, or `MOST_ODDS` if even those leave it clear."""
-        from scipy.optimize import brentq
+def sensitivity_of(comparison: float, limit: Callable[[float, int], float]) -> tuple[float, Sensitivity]:
+    """Return the least odds at which a comparison's interval reaches 0, or `MOST_ODDS`, and its interval at `ODDS`.
 
-        side = -1 if self._comparison.value > 0 else 1
+    `limit` gives the interval's lower end at any odds of the `GRID` for the side −1, and its upper end for 1.
+    """
+    from scipy.interpolate import PchipInterpolator
 
-        def clearance(log_odds: float) -> float:
-            return -side * self.bound(float(np.exp(log_odds)), side)
-
-        if clearance(0) <= 0 or clearance(np.log(MOST_ODDS)) > 0:
-            return 1.0 if clearance(0) <= 0 else MOST_ODDS
-        return float(np.exp(brentq(clearance, 0, np.log(MOST_ODDS), xtol=1e-3)))
+    limit = cache(limit)
+    curve = Sensitivity(list(ODDS), *([limit(odds, side) for odds in ODDS] for side in (-1, 1)))
+    side = -1 if comparison > 0 else 1
+    reached = next((at for at, odds in enumerate(GRID) if side * limit(odds, side) >= 0), None)
+    if not reached:
+        return MOST_ODDS if reached is None else 1.0, curve
+    near = GRID[: reached + 2]
+    between = np.geomspace(GRID[reached - 1], GRID[reached], 1000)
+    limits = PchipInterpolator(np.log(near), [side * limit(odds, side) for odds in near])(np.log(between))
+    return float(np.interp(0, limits, between)), curve
 
 
 def feature_strengths(log: Log) -> dict[str, float]:

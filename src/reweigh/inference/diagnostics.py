@@ -1,16 +1,23 @@
 """The checks that come with every estimate, and the sentences that say what to do about them."""
 
 from dataclasses import dataclass, field
+from operator import and_
+from typing import NamedTuple
+
+import numpy as np
 
 from reweigh.behavior.held_out import held_out
 from reweigh.behavior.propensities import Propensities
+from reweigh.episodes.arrays import Floats, ratio
 from reweigh.episodes.contexts import singleton_share
 from reweigh.episodes.log import Log
 from reweigh.episodes.resampling import subsample
+from reweigh.episodes.weights import Overlap
 from reweigh.errors import InputError, NoEstimate
 from reweigh.estimators.base import Sample
-from reweigh.inference.assessment import Assessment
+from reweigh.inference.coverage import Coverage
 from reweigh.inference.logged import disagreement, quick_model
+from reweigh.inference.pooling import by_key, either, mixed, pooled_overlap, weight_share
 from reweigh.inference.rare_labels import rare_label_warnings
 
 # Models are checked on a sample of this many rows.
@@ -26,68 +33,87 @@ _MISCALIBRATED, _LIKELIHOOD_GAP, _NOTABLE_SHARE, _OFF_CENTRE, _FAR_ABOVE = 0.03,
 
 @dataclass
 class LoggerChecks:
-    """What holds for every target. Likelihoods are mean logs for one step."""
+    """What holds for every target.
 
-    held_out_likelihood: float | None = None
-    calibration_error: float | None = None
-    logged_likelihood: float | None = None
+    `sums` has each figure times the rows that it stands for, and their number. Likelihoods are mean logs for one step.
+    `faults` has a sentence for each kind of fault that was found. If the logger's fit was `chosen` for a reason, it
+    is not compared with the logged probabilities again.
+    """
+
+    sums: dict[str, Floats] = field(default_factory=dict)
     logged_agree: bool | None = None
-    warnings: list[str] = field(default_factory=list)
+    faults: dict[str, str] = field(default_factory=dict)
+    chosen: bool = False
+
+    def mean(self, name: str) -> float | None:
+        return float(self.sums[name][0] / self.sums[name][1]) if name in self.sums else None
+
+    def pooled(self, other: "LoggerChecks") -> "LoggerChecks":
+        """A fault in any batch is a fault of the log."""
+        agree = either(self.logged_agree, other.logged_agree, and_)
+        faults = by_key(self.faults, other.faults, lambda first, _: first)
+        return LoggerChecks(by_key(self.sums, other.sums, np.add), agree, faults, self.chosen or other.chosen)
+
+    def warnings(self) -> list[str]:
+        warnings = list(self.faults.values())
+        if (error := self.mean("calibration_error") or 0) > _MISCALIBRATED:
+            warnings.append(
+                "The behavior model is miscalibrated: on average its held-out probabilities are off by "
+                f"{error:.2f}. Try another model or history, or log more episodes."
+            )
+        known, fit = self.mean("logged_likelihood"), self.mean("held_out_likelihood")
+        if (
+            self.logged_agree
+            and not self.chosen
+            and known is not None
+            and fit is not None
+            and known > fit + _LIKELIHOOD_GAP
+        ):
+            warnings.append(
+                "The logged probabilities predict the actions better than the fitted model, so the logger may have "
+                "seen something that the model does not. Use the behavior logged or auto."
+            )
+        return warnings
 
 
 def check_logger(log: Log, propensities: Propensities | None) -> LoggerChecks:
-    checks, some = LoggerChecks(), subsample(log, CHECKED_ROWS)
-    _check_episodes(log, checks)
+    checks, some = LoggerChecks(chosen=bool(propensities and propensities.reason)), subsample(log, CHECKED_ROWS)
+
+    def record(name: str, value: float | None) -> None:
+        if value is not None:
+            checks.sums[name] = log.layout.rows * np.array([value, 1.0])
+
     if propensities is not None and not propensities.is_logged:
-        checks.warnings += rare_label_warnings(log)
+        checks.faults |= {f"rare labels {at}": text for at, text in enumerate(rare_label_warnings(log))}
     if propensities is None or some.layout.episodes < _FEWEST_TO_CHECK:
         return checks
     if propensities.tabular and propensities.in_sample and log.contexts.hardly_repeat(propensities.history):
         alone = f"{singleton_share(log.contexts.states):.0%} of rows have a state of their own"
-        checks.warnings.append(
+        checks.faults["contexts"] = (
             f"The contexts hardly repeat{'' if propensities.history else f' ({alone})'}, so counts give most logged "
             "actions probability 1 and the estimate is biased. Use the behavior auto or logistic, or less history."
         )
     try:
         if propensities.cross_fitted:
-            checks.held_out_likelihood = float(propensities.logprob.mean())
+            record("held_out_likelihood", float(propensities.logprob.mean()))
         elif propensities.make is not None:
             scored = held_out(propensities.make, some)
-            checks.held_out_likelihood, checks.calibration_error = (
-                float(scored.logprob.mean()),
-                scored.calibration_error,
-            )
+            record("held_out_likelihood", float(scored.logprob.mean()))
+            record("calibration_error", scored.calibration_error)
         if some.behavior_logprob is not None:
-            checks.logged_likelihood = float(some.behavior_logprob.mean())
+            record("logged_likelihood", float(some.behavior_logprob.mean()))
             fault, set_aside = logged_fault(log), propensities.replaces_logged
             checks.logged_agree = fault is None and not set_aside
             if fault is not None and not propensities.reason:
-                checks.warnings.append(disagreeing(fault))
+                checks.faults["disagreement"] = disagreeing(fault)
             elif set_aside:
-                checks.warnings.append(
+                checks.faults["disagreement"] = (
                     "The logged probabilities disagree with the logged actions, so a fit replaces them. "
                     "Check how they were recorded."
                 )
     except (InputError, NoEstimate):
-        checks.warnings.append(
+        checks.faults["unchecked"] = (
             "The behavior model could not be checked: the log has too few episodes for its features."
-        )
-    if (checks.calibration_error or 0) > _MISCALIBRATED:
-        checks.warnings.append(
-            "The behavior model is miscalibrated: on average its held-out probabilities are off by "
-            f"{checks.calibration_error:.2f}. Try another model or history, or log more episodes."
-        )
-    known, fit = checks.logged_likelihood, checks.held_out_likelihood
-    if (
-        checks.logged_agree
-        and not propensities.reason
-        and known is not None
-        and fit is not None
-        and known > fit + _LIKELIHOOD_GAP
-    ):
-        checks.warnings.append(
-            "The logged probabilities predict the actions better than the fitted model, so the logger may have seen "
-            "something that the model does not. Use the behavior logged or auto."
         )
     return checks
 
@@ -107,60 +133,79 @@ def disagreeing(fault: str) -> str:
     return f"The logged probabilities disagree with the logged actions: {fault}. {cure}"
 
 
-def _check_episodes(log: Log, checks: LoggerChecks) -> None:
-    if (count := log.units.size) < _FEW_EPISODES:
-        units = "episodes" if log.clusters is None else "clusters"
-        checks.warnings.append(f"With only {count} {units} the interval is rough. Log more of them.")
+def sample_warnings(units: int, *, clustered: bool) -> list[str]:
+    kind = "clusters" if clustered else "episodes"
+    return [f"With only {units} {kind} the interval is rough. Log more of them."] * (units < _FEW_EPISODES)
 
 
-def check_target(sample: Sample, assessment: Assessment) -> list[str]:
-    warnings = list(filter(None, [assessment.estimate.sampling.why_no_interval]))
-    found, overlap = (
-        assessment.support,
-        assessment.estimate.weighting.overlap and assessment.estimate.weighting.overlap(sample.weights),
-    )
-    measured = bool(assessment.estimate.identification and assessment.estimate.identification.measures_overlap)
-    # Exact probabilities make up for the actions that a state merely happens not to show.
-    exact = sample.propensities is not None and sample.propensities.is_logged and not assessment.rests_on_model
-    # So do the models of an estimator that measures what is missing for itself.
-    exact = exact or measured
-    if assessment.missing >= _NOTABLE_SHARE or (found.unseen >= _NOTABLE_SHARE and not exact):
+class FinalWeights(NamedTuple):
+    """The weights of whole episodes: their `overlap`, their `mean` before any clip, and the `largest` one's share."""
+
+    overlap: Overlap
+    mean: float
+    largest: float
+
+    @staticmethod
+    def of(sample: Sample) -> "FinalWeights":
+        weights, episodes = sample.weights, sample.log.episodes
+        return FinalWeights(
+            weights.final_totals.overlap(episodes, 1.0),
+            float(weights.unclipped().final_totals.mean_weight(episodes)[0]),
+            float(ratio((weights.frequencies * weights.scaled_final[1]).max(), weights.final_totals.weight[0])),
+        )
+
+    def pooled(self, other: "FinalWeights", share: float) -> "FinalWeights":
+        part = float(weight_share(self.overlap.mean, other.overlap.mean, share)[0])
+        largest = max((1 - part) * self.largest, part * other.largest)
+        return FinalWeights(
+            pooled_overlap(self.overlap, other.overlap, share), mixed(self.mean, other.mean, share), largest
+        )
+
+
+def overlap_warnings(
+    coverage: Coverage, running: float, episodes: int, longest: int, *, exact: bool, has_interval: bool
+) -> list[str]:
+    """Return what the log does not show of a target. The logger's probabilities are `exact` if they were logged."""
+    warnings, found, missing = [], coverage.support, coverage.missing
+    # Exact probabilities make up for the actions that a state merely happens not to show. So do the models of an
+    # estimator that measures what is missing for itself.
+    made_up = (exact and not coverage.rests_on_model) or coverage.measured
+    if missing >= _NOTABLE_SHARE or (found.unseen >= _NOTABLE_SHARE and not made_up):
         where = f" (most of all in: {'; '.join(found.states)})" if found.states else ""
-        if assessment.rests_on_model and measured:
+        if coverage.rests_on_model and coverage.measured:
             cause = "The target reaches states, or takes actions there, that lie far from every logged one."
-        elif found.unseen >= _NOTABLE_SHARE or found.missing >= assessment.missing / 2:
+        elif found.unseen >= _NOTABLE_SHARE or found.missing >= missing / 2:
             cause = f"The target puts {found.unseen:.2%} of its probability on actions never logged{where}."
         else:
             cause = "In some states the target does what the logger never does."
-        allowance = f" The interval allows for {assessment.missing:.1%} of its episodes going otherwise."
+        allowance = f" The interval allows for {missing:.1%} of its episodes going otherwise."
         cure = "Log those cases, or move the target toward the logger."
-        allowed = assessment.uncertain is not None and assessment.missing >= _NOTABLE_SHARE / 10
-        warnings.append(f"{cause}{allowance * allowed} {cure}")
-    if (
-        sample.log.horizon != sample.log.layout.longest
-        and assessment.estimate.extent.running >= _NOTABLE_SHARE + 2 / sample.log.episodes
-    ):
+        warnings.append(f"{cause}{allowance * (has_interval and missing >= _NOTABLE_SHARE / 10)} {cure}")
+    if running >= _NOTABLE_SHARE + 2 / episodes:
         warnings.append(
-            f"The value covers the first {sample.log.layout.longest:,} steps, as many as the longest episode has. "
-            f"About {assessment.estimate.extent.running:.0%} of the target's episodes would get that far, "
-            "and may earn more."
+            f"The value covers the first {longest:,} steps, as many as the longest episode has. "
+            f"About {running:.0%} of the target's episodes would get that far, and may earn more."
         )
-    if overlap and overlap.ess < min(_FEW_EPISODES, sample.log.episodes / 3):
+    return warnings
+
+
+def weight_warnings(coverage: Coverage, final: FinalWeights | None, episodes: int, clip: float | None) -> list[str]:
+    """Return what is wrong with a named estimator's weights."""
+    warnings, overlap = [], coverage.weights
+    if overlap and overlap.ess < min(_FEW_EPISODES, episodes / 3):
         warnings.append(
-            f"The estimate rests on about {overlap.ess:.0f} effective episodes of {sample.log.episodes:,}, and may be "
+            f"The estimate rests on about {overlap.ess:.0f} effective episodes of {episodes:,}, and may be "
             "further off than its interval says. Log more episodes, or move the target toward the logger."
         )
-    if overlap:
-        mean = float(sample.weights.unclipped().final_totals.mean_weight(sample.log.episodes)[0])
-        if mean > _FAR_ABOVE:
-            warnings.append(
-                f"The weights average {mean:.3g} and should average 1, so the behavior probabilities are likely wrong "
-                "and the estimate biased. Try another behavior model, or record the logger's probabilities."
-            )
-        elif abs(mean - 1) > _OFF_CENTRE and not assessment.estimate.weighting.normalised:
-            warnings.append(
-                f"The weights average {mean:.3g} and should average 1. Use a normalised estimator, or auto."
-            )
-    if sample.weights.clip is not None:
+    if overlap and final and final.mean > _FAR_ABOVE:
+        warnings.append(
+            f"The weights average {final.mean:.3g} and should average 1, so the behavior probabilities are likely "
+            "wrong and the estimate biased. Try another behavior model, or record the logger's probabilities."
+        )
+    elif overlap and final and abs(final.mean - 1) > _OFF_CENTRE and not coverage.normalised:
+        warnings.append(
+            f"The weights average {final.mean:.3g} and should average 1. Use a normalised estimator, or auto."
+        )
+    if clip is not None:
         warnings.append("Clipping adds a bias that the interval may not cover. Compare with no clip.")
     return warnings

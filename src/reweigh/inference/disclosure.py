@@ -13,6 +13,7 @@ import numpy as np
 from reweigh.episodes.arrays import Bools, Floats, Groups, Ints, cross, factorize
 from reweigh.episodes.columns import Column
 from reweigh.episodes.log import Log
+from reweigh.tables.spill import hashed
 
 FEWEST_UNITS = 10
 # With more levels than this, each may be one person with many episodes, in a log that does not mark its clusters.
@@ -26,17 +27,25 @@ _IDENTIFIER = re.compile(
 )
 _ADDRESS = re.compile(r"\S@\S+\.\w")
 _MOST_CONDITIONS = 4
+_HASHED_PEOPLE = 4096
 
 
-def common_labels(column: Column, units: Ints, *, most_levels: float = _FEW_LEVELS) -> Bools:
+def common_labels(column: Column, units: Ints) -> Bools:
     """Return whether each of a column's labels may be shown. `units` has the unit of each of its values."""
     assert column.labels is not None
     levels = len(column.labels)
-    if levels > most_levels or _identifies(column):
+    if levels > _FEW_LEVELS:
         return np.zeros(levels, bool)
     pairs = cross([Groups(column.values, levels), factorize(units)]).first()
     shared = np.bincount(column.values[pairs], minlength=levels) >= FEWEST_UNITS
-    return np.asarray(shared & [not _ADDRESS.search(str(label)) for label in column.labels])
+    return np.asarray(shared & nameable_labels(column))
+
+
+def nameable_labels(column: Column) -> Bools:
+    """Return whether each of a column's labels could be shown if enough people shared it."""
+    assert column.labels is not None
+    identifies = _identifies(column)
+    return np.array([not (identifies or _ADDRESS.search(str(label))) for label in column.labels], bool)
 
 
 def _identifies(column: Column) -> bool:
@@ -47,9 +56,17 @@ def _identifies(column: Column) -> bool:
 
 
 def people(log: Log) -> Ints:
-    """Return whose each episode is: by the clusters or a state column that identifies, whichever shows the fewest."""
-    named = (factorize(column.values[log.layout.starts]) for column in log.state if _identifies(column))
-    return min([log.units, *named], key=lambda groups: groups.size).codes
+    """Return whose each episode is: by the clusters or a state column that identifies, whichever shows the fewest.
+
+    In a batch, a person has the number that they have in every other batch.
+    """
+    named = [(factorize(each.values[log.layout.starts]), each) for each in log.state if _identifies(each)]
+    groups, column = min([(log.units, None), *named], key=lambda each: each[0].size)
+    if not log.is_batch or log.clusters is None:
+        return groups.codes
+    if column is None:
+        return log.clusters
+    return (hashed(column.decoded(log.layout.starts)) % np.uint64(_HASHED_PEOPLE)).astype(np.int64)
 
 
 def row_units(log: Log) -> Ints:

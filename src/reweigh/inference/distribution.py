@@ -5,37 +5,40 @@ Each is made from means E f(G), which get their intervals as any estimate does.
 
 import math
 from collections.abc import Callable
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from reweigh.episodes.arrays import Floats, Ints, factorize
+from reweigh.episodes.arrays import Floats, Groups, Ints, factorize, ratio
 from reweigh.episodes.streams import stream
+from reweigh.episodes.weights import Overlap
 from reweigh.errors import NoEstimate
 from reweigh.estimators.base import Estimate, Sample, Simulation
 from reweigh.estimators.uncertainty import RareEvents
 from reweigh.inference.assessment import linearised
 from reweigh.inference.disclosure import FEWEST_UNITS, blurred, people
+from reweigh.inference.return_histogram import BUCKETS, Cells, ReturnHistogram, cells_of, cross_total
 from reweigh.inference.scores import Score
 from reweigh.learners.inputs import state_inputs
+from reweigh.questions import Questions
 from reweigh.results import Band, Interval
 
 _GRID, _DRAWS = 41, 4000
 # The weights are calibrated on one feature of the first state for this many effective episodes, and on so many at most.
 _EPISODES_A_FEATURE, _MOST_FEATURES = 25, 16
 _FEWEST_EPISODES = 5
+# In a batch, the influence through the fit of the logger is worked out for this many ranges of returns.
+_RANGES = 20
+_LARGEST_MEAN_WEIGHT = 1e100
 
 
 class Returns(Protocol):
-    """`shares` sum to 1. `missing` is the share of the target's episodes whose return is not known.
-
-    `owners` has the person that each of the `values` belongs to.
-    """
+    """`shares` sum to 1. `owners` has the person that each of the `values` belongs to, among independent `units`."""
 
     values: Floats
     owners: Ints
     shares: Floats
-    missing: float
+    units: int
 
     def mean(self, outcome: Floats) -> Score:
         """Return the mean of an outcome that is given for each of the `values`."""
@@ -47,23 +50,18 @@ class Weighted:
     That makes each mean doubly robust, with a linear model of its outcome.
     """
 
-    def __init__(self, sample: Sample, estimate: Estimate, missing: float) -> None:
+    def __init__(self, sample: Sample, first_values: Floats | None) -> None:
         log, weights, self._sample = sample.log, sample.weights, sample
         overlap = weights.final_totals.overlap(log.episodes, 1.0)
-        if overlap.ess < _FEWEST_EPISODES:
-            raise NoEstimate("Too few whole episodes stand for the target to give its return's distribution.")
-        self._units = log.units if log.lots is None else factorize(log.lots)
-        self.values, self.missing = sample.returns, max(missing, overlap.shortfall)
-        self.owners = people(log)
-        self._plain = weights.frequencies * weights.scaled_final[1] / weights.final_totals.weight[0]
+        self.values, self.owners, self.units = sample.returns, people(log), log.units.size
+        self.mean_weight = min(float(overlap.mean[0]), _LARGEST_MEAN_WEIGHT)
+        self._plain = weights.frequencies * weights.scaled_final[1] / (weights.final_totals.weight[0] or 1)
         self._population, starts = log.start_weights / log.start_weights.sum(), log.layout.starts
         inputs, room = state_inputs(log).take(starts), int(min(overlap.ess // _EPISODES_A_FEATURE, _MOST_FEATURES))
         columns = [np.ones(len(starts))]
-        if estimate.by_products.first_values is not None and room >= 4:
-            edges = np.quantile(
-                estimate.by_products.first_values[self._population > 0], np.linspace(0, 1, room // 2 + 1)[1:-1]
-            )
-            columns += [1.0 * (estimate.by_products.first_values > edge) for edge in np.unique(edges)]
+        if first_values is not None and room >= 4:
+            edges = np.quantile(first_values[self._population > 0], np.linspace(0, 1, room // 2 + 1)[1:-1])
+            columns += [1.0 * (first_values > edge) for edge in np.unique(edges)]
         chosen = inputs.relevant(
             self.values, np.arange(len(starts))[:: len(starts) // 20_000 + 1], room + 1 - len(columns)
         )
@@ -73,21 +71,65 @@ class Weighted:
         # A row's own outcome pulls the fit toward it, which hides that much of its error.
         self._unshrunk = 1 / (1 - np.minimum(self._plain * ((self._x @ self._inverse) * self._x).sum(axis=1), 0.5))
 
-    def mean(self, outcome: Floats) -> Score:
-        log, value = self._sample.log, float(self.shares @ outcome)
+    def _estimate(self, outcome: Floats) -> Estimate:
+        value = float(self.shares @ outcome)
         fitted = self._x @ (self._inverse @ ((self._plain * outcome) @ self._x))
         gradient = self.shares * (outcome - fitted) * self._unshrunk
         fixed = gradient + self._population * (fitted - value)
-        own = Estimate(value, lambda: fixed, lambda: log.layout.spread(gradient))
+        return Estimate(value, lambda: fixed, lambda: self._sample.log.layout.spread(gradient))
+
+    def _influences(self, outcome: Floats) -> tuple[float, Floats, Floats]:
+        """Return the mean, with each episode's influence if the logger is held fixed, and if it is not."""
+        own = self._estimate(outcome)
+        assert own.influence is not None
         influence = linearised(own, self._sample.propensities)
-        return Score(value, self._units.total(fixed if influence is None else influence))
+        return own.value, own.influence(), own.influence() if influence is None else influence
+
+    def mean(self, outcome: Floats) -> Score:
+        value, _, influence = self._influences(outcome)
+        return Score(value, self._sample.log.units.total(influence))
+
+    def by_bucket(self, cells: Groups) -> "_ByBucket":
+        """`mean` is linear in the outcome, so its influence on every cell's share can be had at once."""
+        clusters, source = self._sample.log.clusters, self._sample.propensities
+        assert clusters is not None
+        buckets, shares, own = (
+            Groups(clusters % BUCKETS, BUCKETS),
+            cells.total(self.shares),
+            self.shares * self._unshrunk,
+        )
+        slopes = self._inverse @ np.array([cells.total(self._plain * column) for column in self._x.T])
+        balance = np.array([buckets.total((self._population - own) * column) for column in self._x.T])
+        terms = cross_total(buckets.codes, BUCKETS, cells, own) + balance.T @ slopes
+        if source is not None and source.influence is not None and shares.any():
+            sizes = cells.total(np.abs(self.shares))
+            ranges = factorize(((np.cumsum(sizes) - sizes / 2) / sizes.sum() * _RANGES).astype(int))
+            parts = ratio(sizes, ranges.total(sizes)[ranges.codes])
+            for within in (ranges.codes == code for code in range(ranges.size)):
+                _, fixed, influence = self._influences(1.0 * within[cells.codes])
+                terms[:, within] += np.outer(buckets.total(influence - fixed), parts[within])
+        # Batches are pooled by their weight, which varies with the episodes as the cells' own weights do.
+        weights = buckets.total(self._plain)
+        terms += np.outer(weights - buckets.total(self._population), shares)
+        return _ByBucket(terms, np.zeros((0, cells.size)), weights, buckets.total(), 0.0)
+
+
+class _ByBucket(NamedTuple):
+    """The parts of a `ReturnHistogram` that depend on the kind of returns, for a total weight of 1."""
+
+    terms: Floats
+    members: Floats
+    weights: Floats
+    episodes: Floats
+    squares: float
 
 
 class Simulated:
     """The returns of a model's rollouts."""
 
-    def __init__(self, simulation: Simulation, missing: float) -> None:
-        self._shape, self._starts, self.missing = simulation.returns.shape, simulation.shares, missing
+    def __init__(self, simulation: Simulation) -> None:
+        self._shape, self._starts = simulation.returns.shape, simulation.shares
+        self.units, self.mean_weight = len(self._starts), 1.0
         self.values = np.append(simulation.returns, simulation.extremes)
         self.owners: Ints = np.arange(len(self.values))
         self.shares = np.append(np.tile(self._starts / self._shape[0], self._shape[0]), [0, 0])
@@ -98,10 +140,24 @@ class Simulated:
         rare = RareEvents(self._starts, (outcome.min() - value, outcome.max() - value))
         return Score(value, self._starts * (matrix.mean(axis=0) - value), rare_events=rare, members=members)
 
+    def by_bucket(self, cells: Groups) -> _ByBucket:
+        count, buckets = self._shape[0], Groups(np.arange(self.units) % BUCKETS, BUCKETS)
+        runs, shares = Groups(cells.codes[:-2], cells.size), self.shares[:-2]
+        by_member = count * cross_total(np.repeat(np.arange(count), self.units), count, runs, shares)
+        return _ByBucket(
+            cross_total(np.tile(buckets.codes, count), BUCKETS, runs, shares),
+            (by_member - by_member.mean(axis=0)) / np.sqrt(count - 1),
+            buckets.total(self._starts),
+            buckets.total(),
+            float(self._starts @ self._starts),
+        )
+
 
 class Distribution:
-    def __init__(self, returns: Returns, confidence: float) -> None:
-        self._returns, self._confidence = returns, confidence
+    """`missing` is the share of the target's episodes whose return is not known."""
+
+    def __init__(self, returns: Returns, missing: float, confidence: float) -> None:
+        self._returns, self._missing, self._confidence = returns, missing, confidence
         kept = returns.shares != 0
         self._points, codes = np.unique(returns.values[kept], return_inverse=True)
         # Calibration can make a few shares negative.
@@ -124,7 +180,7 @@ class Distribution:
 
     def quantile(self, level: float) -> Interval:
         """The bounds are the first returns whose chance could reach the level, and surely does."""
-        value, missing = self._inverse(level), self._returns.missing
+        value, missing = self._inverse(level), self._missing
 
         def margins(point: float) -> tuple[float, float]:
             # Splitting the ties keeps the outcome from being constant at the greatest return.
@@ -146,11 +202,8 @@ class Distribution:
         beyond = sign * np.minimum(sign * (values - edge), 0) / share
         found = self._returns.mean(edge + beyond)
         lower, upper = found.interval(self._confidence)
-        unknown = min(self._returns.missing / share, 1)
-        better = abs(
-            self._inverse(share + self._returns.missing if sign > 0 else 1 - share - self._returns.missing)
-            - found.value
-        )
+        unknown = min(self._missing / share, 1)
+        better = abs(self._inverse(share + self._missing if sign > 0 else 1 - share - self._missing) - found.value)
         rooms = (found.value - self._extremes[0], better) if sign > 0 else (better, self._extremes[1] - found.value)
         mean = Interval(found.value, lower - unknown * max(rooms[0], 0), upper + unknown * max(rooms[1], 0))
         in_tail = np.unique(self._returns.owners[(sign * (values - edge) <= 0) & (self._returns.shares != 0)])
@@ -166,18 +219,56 @@ class Distribution:
         root = vectors * np.sqrt(np.maximum(values, 0))
         # In the tails a variance is estimated from few episodes, so the width there leans on that of the middle.
         spread = np.linalg.norm(root, axis=1)
-        spread = (spread + max(spread.max(), 1 / len(means[0].influence))) / 2
+        spread = (spread + max(spread.max(), 1 / self._returns.units)) / 2
         largest = np.abs(stream("band").standard_normal((_DRAWS, len(grid))) @ root.T / spread).max(axis=1)
-        margin, missing = np.quantile(largest, self._confidence) * spread, self._returns.missing
+        margin, missing = np.quantile(largest, self._confidence) * spread, self._missing
         chance = self._chances[self._points.searchsorted(grid, "right") - 1]
         lower = np.maximum.accumulate(np.maximum(chance - margin - missing * chance, 0))
         upper = np.minimum.accumulate(np.minimum(chance + margin + missing * (1 - chance), 1)[::-1])[::-1]
         return Band(*(each.tolist() for each in (grid, chance, lower, upper)))
 
 
-def distribution_of(sample: Sample, estimate: Estimate, missing: float, confidence: float) -> Distribution:
+class ReturnAnswers(NamedTuple):
+    """What was asked of the return's distribution."""
+
+    quantiles: dict[float, Interval]
+    cvar: Interval | None
+    band: Band
+
+
+def returns_of(sample: Sample, estimate: Estimate) -> Weighted | Simulated:
     if estimate.by_products.simulation is not None:
-        return Distribution(Simulated(estimate.by_products.simulation, missing), confidence)
+        return Simulated(estimate.by_products.simulation)
     if sample.propensities is None and estimate.provenance.rests_on_model:
         raise NoEstimate("This estimator gives no distribution of returns. Use auto.")
-    return Distribution(Weighted(sample, estimate, missing), confidence)
+    return Weighted(sample, estimate.by_products.first_values)
+
+
+def answers_of(
+    returns: Callable[[], Returns], weights: Overlap | None, missing: float, asked: Questions
+) -> ReturnAnswers:
+    """`weights` are those of whole episodes, and None for a model's rollouts."""
+    if weights and weights.ess < _FEWEST_EPISODES:
+        raise NoEstimate("Too few whole episodes stand for the target to give its return's distribution.")
+    found = Distribution(returns(), max(missing, weights.shortfall if weights else 0.0), asked.confidence)
+    tail = found.tail_mean(asked.cvar, asked.sign) if asked.cvar else None
+    return ReturnAnswers({level: found.quantile(level) for level in asked.quantiles}, tail, found.band())
+
+
+def histogram_of(returns: Weighted | Simulated, mass: float) -> ReturnHistogram:
+    """Return the summary of a batch's returns, whose episodes have this mass."""
+    values, total = returns.values, mass * returns.mean_weight
+    (cells, dropped), weights = cells_of(values), total * returns.shares
+    lowest, highest, own = np.full(cells.size, np.inf), np.full(cells.size, -np.inf), returns.by_bucket(cells)
+    np.minimum.at(lowest, cells.codes, values)
+    np.maximum.at(highest, cells.codes, values)
+    sums = np.array([cells.total(each) for each in (weights, np.abs(weights), np.abs(weights) * values)])
+    owners = cross_total(returns.owners % BUCKETS, BUCKETS, cells, np.ones(len(values))) > 0
+    return ReturnHistogram(
+        Cells(lowest, highest, sums, owners, total * own.terms, total * own.members),
+        dropped,
+        total * own.weights,
+        own.episodes,
+        (float(values.min()), float(values.max())),
+        total**2 * own.squares,
+    )

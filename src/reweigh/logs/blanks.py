@@ -1,12 +1,14 @@
 """Blank cells: in a state they are information, and in an outcome they are either 0 or unobserved."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reweigh.episodes.arrays import Bools, Floats
+from reweigh.episodes.arrays import Bools, Floats, Ints
+from reweigh.episodes.layout import Layout
 from reweigh.episodes.log import Log
 from reweigh.errors import InputError
 from reweigh.logs.ordering import Order
@@ -36,54 +38,106 @@ def present(column: Field, words: str = "") -> Field:
     return column.without(empty | numerals.matches(text, words) if words else empty)
 
 
-def outcomes(column: Field, order: Order, cut_short: Bools | None, meaning: str | None) -> tuple[Floats, Bools | None]:
+class Evidence(NamedTuple):
+    """The counts that say what a blank reward means. Those of a log's batches add up.
+
+    Of the `known` rewards, some are `negative`, some `positive`, and some come `early`, before their episode's last
+    row. `early_blanks` come there too, and `final_blanks` end an episode that was not cut short.
+    """
+
+    known: int
+    negative: int
+    positive: int
+    early: int
+    early_blanks: int
+    final_blanks: int
+
+    def plus(self, other: "Evidence") -> "Evidence":
+        return Evidence(*(ours + theirs for ours, theirs in zip(self, other, strict=True)))
+
+    @property
+    def only_at_the_end(self) -> bool:
+        """Whether the outcome comes at the end, so that a blank before it is no outcome at all."""
+        return not self.early
+
+    @property
+    def could_be_zeros(self) -> bool:
+        """Revenue is often left blank where there was none. A change in weight, or a column of 0 and 1, is not."""
+        blanks = self.final_blanks + (0 if self.only_at_the_end else self.early_blanks)
+        two_sided = min(self.negative, self.positive) / self.known >= _EVIDENT and blanks < self.known
+        return not (two_sided or (self.known - self.negative - self.positive) / self.known >= _EVIDENT)
+
+
+def evidence(column: Field, order: Order, cut_short: Bools | None) -> tuple[Evidence, Bools | None]:
+    """Return what these rewards say of their blanks, and which those are, in the source's order."""
+    known, blank = _known(column)
+    return _evidence(known, np.zeros(len(known), bool) if blank is None else blank, *_ends(order, cut_short)), blank
+
+
+def outcomes(
+    column: Field, order: Order, cut_short: Bools | None, meaning: str | None, whole: Evidence | None
+) -> tuple[Floats, Bools | None]:
     """Return the rewards, and which of them were not observed, both in the source's order.
 
-    `meaning` is the user's word on what a blank is. Without it, a log that cannot tell is refused.
+    `meaning` is the user's word on what a blank is. Without it, a log that cannot tell is refused. A batch is judged
+    by the evidence of the `whole` log.
     """
     if meaning not in (None, *MEANINGS):
         raise InputError(f"blank_reward is 'zero' or 'missing', not {meaning!r}.")
-    written = column.blank is None and not isinstance(column.cells, np.ndarray) and is_text(column.cells)
-    if written and (values := numerals.plainly_written(column)) is not None:
-        column = replace(column, cells=values)
-    column = present(column, numerals.UNKNOWN)
-    if column.blank is None:
-        return numerals.floats(column), None
-    reward, missing = np.zeros(len(column.blank)), column.blank.copy()
-    whole = Field(column.name, reward, column.origin)
-    if missing.all():
-        raise whole.error(0, "the cell is blank, and so is every other reward. Name the column that has them.")
-    reward[~missing] = known = numerals.floats(column)
+    known, blank = _known(column)
+    if blank is None:
+        return known, None
+    reward, (last, lost) = np.zeros(len(blank)), _ends(order, cut_short)
+    cells, whole = Field(column.name, reward, column.origin), whole or _evidence(known, blank, last, lost)
+    if not whole.known:
+        raise cells.error(0, "the cell is blank, and so is every other reward. Name the column that has them.")
+    reward[~blank] = known
     if meaning == "zero":
         return reward, None
-    last, lost = np.zeros((2, len(reward)), bool)
-    last[order.lasts] = True
-    lost[order.lasts] = cut_short is not None and cut_short & (order.layout.lengths > 1)
-    if missing[~last].all():
-        # The outcome comes at the end.
-        missing &= last
-    unclear = missing & ~lost & (~last | _could_be_zeros(known, int(np.count_nonzero(missing & ~lost))))
+    missing = blank & last if whole.only_at_the_end else blank
+    unclear = missing & ~lost & (~last | whole.could_be_zeros)
     if meaning is None and unclear.any():
-        raise whole.error(
+        raise cells.error(
             int(unclear.argmax()),
             "the cell is blank, and the log cannot tell what that means. If nothing was earned there, add "
             "--blank-reward zero. If the outcome was not observed, add --blank-reward missing.",
         )
     # An unobserved outcome gets no weight. A typical value in its place leaves the rewards' range and spread alone.
-    reward[missing] = np.quantile(known, 0.5, method="lower")
+    reward[missing] = np.quantile(known, 0.5, method="lower") if len(known) else 0.0
     return reward, missing if missing.any() else None
 
 
-def _could_be_zeros(known: Floats, blanks: int) -> bool:
-    """Revenue is often left blank where there was none. A change in weight, or a column of 0 and 1, is not."""
-    two_sided = min((known < 0).mean(), (known > 0).mean()) >= _EVIDENT and blanks < len(known)
-    return not (two_sided or (known == 0).mean() >= _EVIDENT)
+def _known(column: Field) -> tuple[Floats, Bools | None]:
+    """Return the rewards that are not blank, and which are."""
+    written = column.blank is None and not isinstance(column.cells, np.ndarray) and is_text(column.cells)
+    if written and (values := numerals.plainly_written(column)) is not None:
+        column = replace(column, cells=values)
+    column = present(column, numerals.UNKNOWN)
+    return np.zeros(0) if column.blank is not None and column.blank.all() else numerals.floats(column), column.blank
+
+
+def _ends(order: Order, cut_short: Bools | None) -> tuple[Bools, Bools]:
+    """Return whether each row is its episode's last, and whether the episode was lost there."""
+    last, lost = np.zeros((2, order.layout.rows), bool)
+    last[order.lasts] = True
+    lost[order.lasts] = cut_short is not None and cut_short & (order.layout.lengths > 1)
+    return last, lost
+
+
+def _evidence(known: Floats, blank: Bools, last: Bools, lost: Bools) -> Evidence:
+    counted = known < 0, known > 0, ~blank & ~last, blank & ~last, blank & last & ~lost
+    return Evidence(len(known), *(int(np.count_nonzero(each)) for each in counted))
+
+
+def rows_until_blank(layout: Layout, missing: Bools) -> Ints:
+    """Return each episode's rows up to its first `missing` one, and that one too."""
+    return np.flatnonzero(layout.cumulative(1.0 * missing) - missing == 0)
 
 
 def censored_at_first(log: Log, missing: Bools) -> Log:
     """Return the log with each episode censored at its first unobserved reward. `missing` is by row."""
     layout = log.layout
-    kept = np.flatnonzero(layout.cumulative(1.0 * missing) - missing == 0)
+    kept = rows_until_blank(layout, missing)
     lengths = np.bincount(layout.episode[kept])
     log = log.having(unobserved=layout.total(1.0 * missing) > 0)
     if len(kept) == layout.rows:

@@ -16,6 +16,7 @@ from reweigh.logs.headers import ColumnMap, checked_mapping, listed
 from reweigh.logs.loading import Loaded, expected_names, load
 from reweigh.logs.observed import Observed
 from reweigh.logs.subgroups import with_subgroups
+from reweigh.logs.survey import WholeLog
 from reweigh.logs.target_forms import named_targets
 from reweigh.logs.targets import actions_and_targets, policy_of
 from reweigh.tables import temporal
@@ -57,17 +58,19 @@ def read_sheet(
     among: str | None,
     by: str | None,
     blank_reward: str | None,
+    whole: WholeLog | None = None,
 ) -> Log:
+    """Return the sheet's log. If it is one batch, `whole` has what must be decided alike for all of them."""
     targets = named_targets(target)
     loaded = load(sheet, checked_mapping(column), list(targets.values()), among, by)
     fields = loaded.fields
     single = {role: parts[0] for role, parts in fields.items() if parts}
     order = ordering.find_order(single, len(single["action"]))
     truncated = ordering.cut_short(single, order)
-    reward, missing = blanks.outcomes(single["reward"], order, truncated, blank_reward)
+    reward, missing = blanks.outcomes(single["reward"], order, truncated, blank_reward, whole and whole.rewards)
     observed = features.read_state(fields.get("state", ()), lone=loaded.lone_state, as_labels=loaded.as_labels)
     policies = {name: policy_of(name, form, loaded, observed, order) for name, form in targets.items()}
-    action, evaluated = actions_and_targets(fields, policies, loaded.sheet.continuous)
+    action, evaluated = actions_and_targets(fields, policies, loaded.sheet.continuous, whole and whole.actions)
     state = [part for each in observed for part in each.columns()]
     if offers := loaded.offers(action[0]):
         on_offer, evaluated = availability.restricted(offers, action[0], single["action"], evaluated)
@@ -78,6 +81,9 @@ def read_sheet(
 
     log = Log(order.layout, tuple(state), action, reward, tuple(evaluated), behavior, truncated)
     log = replace(log, moved_from=order.places, clusters=clusters, sample_weights=weights)
+    if whole is not None:
+        log = replace(log, is_batch=True, whole_lengths=whole.lengths)
+        clustered_by = (whole.people or "") * whole.clustered
     log = log if order.rows is None else _reordered(log, order.rows)
     evaluated = []
     for each in log.targets:
@@ -113,10 +119,12 @@ def _reading(log: Log, loaded: Loaded, observed: Sequence[Observed], clustered_b
         f"For {quoted(t.name)} also: {listed(c.name for c in t.depends_on)}." for t in log.targets if t.depends_on
     ]
     if log.members is not None:
-        lines.append(f"The value is for the {log.members.sum():,} episodes where {log.subgroups.among}.")
+        count = "" if log.is_batch else f"{log.members.sum():,} "
+        lines.append(f"The value is for the {count}episodes where {log.subgroups.among}.")
     lines += [f"Unused: {listed(unused)}."] * bool(unused)
-    if log.clusters is not None:
-        lines.append(f"Episodes are clustered by {quoted(clustered_by)}, into {log.clusters.max() + 1:,}.")
+    if clustered_by:
+        into = "" if log.is_batch else f", into {log.units.size:,}"
+        lines.append(f"Episodes are clustered by {quoted(clustered_by)}{into}.")
     if log.sample_weights is not None:
         lines.append(f"Episodes are weighted by {quoted(loaded.fields['sample_weight'][0].name)}.")
     if any(isinstance(t.distribution, Normal) and t.distribution.bounds is not None for t in log.targets):

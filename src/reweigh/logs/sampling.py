@@ -16,16 +16,22 @@ _PERSON = re.compile(
     r"(id|uid|uuid|no|nr|num|number|key|hash|code)?"
 )
 # A bare `customer` with this few values says what kind of person, and not which.
-FEW_KINDS = 12
+_FEW_KINDS = 12
 
 
 def person_columns(headers: Headers) -> list[int]:
     return [at for at in headers.free() if _PERSON.fullmatch(headers.keys[at])]
 
 
+def fewest_people(key: str) -> int:
+    """Return the number of values from which a column with this key is taken to name people."""
+    bare = (hit := _PERSON.fullmatch(key)) and not hit[2]
+    return _FEW_KINDS + 1 if bare else 2
+
+
 def stated_clusters(column: Field, order: ordering.Order) -> Ints:
     codes = ordering.numbered_labels(column).codes
-    column.refuse(_varies(codes, order), "differs from its episode's first row. Give an episode one cluster.")
+    column.refuse(varies(codes, order), "differs from its episode's first row. Give an episode one cluster.")
     return codes[order.firsts]
 
 
@@ -38,8 +44,7 @@ def found_clusters(candidates: Sequence[tuple[str, Field]], order: ordering.Orde
         codes = order.layout.rows + order.episode_by_row()
         codes[~blank] = ordering.numbered_labels(column).codes if len(column) else 0
         people = factorize(codes[order.firsts])
-        bare = (hit := _PERSON.fullmatch(key)) and not hit[2]
-        if (FEW_KINDS if bare else 1) < people.size < order.layout.episodes and not _varies(codes, order).any():
+        if fewest_people(key) <= people.size < order.layout.episodes and not varies(codes, order).any():
             found.append((people.size, column.name, people.codes))
     return min(found, key=lambda each: each[:2])[1:] if found else None
 
@@ -47,9 +52,10 @@ def found_clusters(candidates: Sequence[tuple[str, Field]], order: ordering.Orde
 def sample_weights(column: Field, order: ordering.Order) -> Floats:
     weights = numerals.floats(column)
     column.refuse(weights <= 0, "is not above 0. Remove the episodes that stand for none.")
-    column.refuse(_varies(weights, order), "differs from its episode's first row. Give an episode one weight.")
+    column.refuse(varies(weights, order), "differs from its episode's first row. Give an episode one weight.")
     return weights[order.firsts]
 
 
-def _varies(by_row: Ints | Floats, order: ordering.Order) -> Bools:
+def varies(by_row: Ints | Floats, order: ordering.Order) -> Bools:
+    """Return whether each of the source's rows differs from its episode's first."""
     return np.asarray(by_row != by_row[order.firsts][order.episode_by_row()])

@@ -55,9 +55,13 @@ def _among(log: Log, parts: Sequence[Field], order: Order, condition: str) -> Lo
     if not pa.types.is_boolean(values.type):
         raise InputError(f"among {quoted(condition)} is not true or false. Give a condition, such as treat = 1.")
     members = to_numpy(pc.fill_null(values, False))
-    if (count := np.count_nonzero(members)) < 2:
-        raise InputError(f"{count} of the episodes begin with a row where {quoted(condition)}. Widen the condition.")
+    if (count := int(np.count_nonzero(members))) < 2 and not log.is_batch:
+        raise too_few_members(count, condition)
     return log.having(members=members)
+
+
+def too_few_members(count: int, condition: str) -> InputError:
+    return InputError(f"{count} of the episodes begin with a row where {quoted(condition)}. Widen the condition.")
 
 
 def _by(log: Log, parts: Sequence[Field], order: Order) -> Log:

@@ -72,8 +72,9 @@ def _refuse_ambiguous(name: str, column: Field, action: Sequence[Field]) -> None
 
 
 def actions_and_targets(
-    fields: Fields, policies: Mapping[str, Policy], continuous: bool | None
+    fields: Fields, policies: Mapping[str, Policy], continuous: bool | None, in_any_batch: labels.Labels | None
 ) -> tuple[tuple[Column, ...], list[Target]]:
+    """Return the logged actions and the targets. A batch also has the labels of the actions `in_any_batch`."""
     parts = [_as_targets_name_it(part, policies) for part in fields["action"]]
     declared = {type(policy.distribution): policy.source for policy in policies.values()}
     if Normal in declared and Choices in declared:
@@ -94,7 +95,9 @@ def actions_and_targets(
     if continuous:
         action = tuple(Column(part.name, numerals.floats(part)) for part in parts)
         return action, continuous_targets(policies, action)
-    label, targets = discrete_targets(policies, labels.combined(parts), parts[0])
+    logged = labels.combined(parts)
+    logged = logged if in_any_batch is None else labels.extended(logged, in_any_batch)
+    label, targets = discrete_targets(policies, logged, parts[0])
     return (label,), targets
 
 

@@ -1,198 +1,179 @@
-"""Describing every target's estimate, and ranking them."""
+"""Estimating every target of a log, or of one batch, and recording what is found."""
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+
+import numpy as np
 
 from reweigh.behavior.propensities import Propensities
-from reweigh.episodes.arrays import ratio
+from reweigh.description import Design
+from reweigh.episodes.arrays import Floats, Groups
 from reweigh.episodes.horizon import ends_by_the_clock
 from reweigh.episodes.log import Log
-from reweigh.errors import InputError, NoEstimate, suggestion
-from reweigh.estimators.base import Estimate, Sample
+from reweigh.errors import NoEstimate
+from reweigh.estimators.base import Sample
 from reweigh.inference.assessment import Assessment
-from reweigh.inference.diagnostics import LoggerChecks, check_logger, check_target
-from reweigh.logs.target_forms import default_name
-from reweigh.methods.answers import (
-    NOT_COMPARED,
-    Answered,
-    by_group,
-    compared,
-    extrapolated,
-    gain_of,
-    interval_of,
-    with_own_answers,
-)
+from reweigh.inference.diagnostics import FinalWeights, check_logger
+from reweigh.inference.distribution import ReturnAnswers, answers_of, histogram_of, returns_of
+from reweigh.inference.ratio_sums import RatioSums
+from reweigh.inference.return_histogram import ReturnHistogram
+from reweigh.inference.score_matrix import EVERYONE, GROUP, Population, Scores
+from reweigh.logs.batches import BUCKETS
+from reweigh.methods import registry
+from reweigh.methods.assembly import assembled, reference_among
+from reweigh.methods.columns import Estimated, add_confounding, add_overlap, add_pair, masses_of
 from reweigh.methods.details import Details
-from reweigh.methods.recipe import Recipe
+from reweigh.methods.findings import Behavior, Findings, LogFacts, Part, TargetFindings
+from reweigh.methods.groups import group_outcomes, group_sizes, members_by_group
+from reweigh.methods.plan import Plan
+from reweigh.methods.recipe import Outcome, Recipe
 from reweigh.questions import LOGGER, Questions
-from reweigh.results import Result, TargetResult
+from reweigh.results import Result
+
+Stored = Callable[[Log], Propensities]
+# The most cells that a target's sums by step and bucket may have, in all episodes and in each group.
+_MOST_CELLS, _MOST_GROUP_CELLS = 4_000_000, 250_000
 
 
 def evaluate_log(
-    log: Log,
-    recipe: Recipe,
-    estimator: str,
-    asked: Questions,
-    *,
-    interval: bool = True,
-    stored: Callable[[Log], Propensities] | None = None,
+    log: Log, recipe: Recipe, estimator: str, asked: Questions, *, interval: bool = True, stored: Stored | None = None
 ) -> tuple[Result, Details]:
-    found, declined = answer_targets(log, recipe, estimator, asked, interval=interval, stored=stored)
-    return ranked_result(log, found, declined, recipe.plan.gamma, asked), Details.of(found, recipe.plan)
+    """Return a whole log's result, and what its weights, scores and checks can be worked out from."""
+    findings, details = examined(log, recipe, asked, interval=interval, stored=stored)
+    return assembled(findings, estimator, recipe.plan.gamma, asked), details
 
 
-def answer_targets(
-    log: Log,
-    recipe: Recipe,
-    estimator: str,
-    asked: Questions,
-    *,
-    interval: bool = True,
-    stored: Callable[[Log], Propensities] | None = None,
-) -> tuple[list[Answered], dict[str, str]]:
-    """Return the targets' answers from the best down, and the reason for each that has none."""
-    _reference(asked.reference, log)
-    found: list[Answered] = []
-    declined = {}
-    for name, outcome in recipe.outcomes(log, interval=interval, stored=stored):
+def examined(
+    log: Log, recipe: Recipe, asked: Questions, *, interval: bool = True, stored: Stored | None = None
+) -> tuple[Findings, Details]:
+    """Return the findings on every target. `stored` stands in for fitting the behavior model."""
+    reference = reference_among([target.name for target in log.targets], asked.reference)
+    findings = Findings(_facts(log, recipe.plan), Scores(), {}, {}, groups=group_sizes(log))
+    # Whether a group is large enough to be shown is not known until all batches are in.
+    groups = [name for name, size in findings.groups.items() if (size.nameable if log.is_batch else size.shown)]
+    estimated: dict[str, Estimated] = {}
+    for name, outcome in recipe.outcomes(log, interval=interval, stored=stored) if findings.log.members else ():
         if isinstance(outcome, NoEstimate):
-            declined[name] = str(outcome)
+            findings.declined[name] = str(outcome)
             continue
-        sample, assessment = outcome
-        result, groups = _described(sample, estimator, assessment.estimate), {}
+        (sample, assessment), estimate = outcome, outcome.assessment.estimate
+        findings.targets[name] = _target(outcome, recipe.plan)
         if interval:
-            result = with_own_answers(_with_interval(result, sample, assessment, asked), sample, assessment, asked)
-            if assessment.uncertain:
-                groups = dict(by_group(recipe, sample, result.warnings))
-            elif log.groups is not None or asked.detect:
-                result.warnings.append("Without an interval, by and detect have no answer.")
-        # The estimate and the sample hold on to arrays as long as the log.
-        estimate = Estimate(
-            result.value, sampling=assessment.estimate.sampling, by_products=assessment.estimate.by_products
+            findings.targets[name] = _with_scores(
+                findings.targets[name], findings.scores, outcome, recipe, asked, groups
+            )
+        estimated[name] = Estimated(
+            sample.log,
+            sample.propensities,
+            assessment.by_episode,
+            estimate.identification,
+            estimate.by_products.exposure,
         )
-        found.append(Answered(result, assessment._replace(estimate=estimate), sample.log, sample.propensities, groups))
-    if not found:
-        raise no_estimate(declined)
-    return sorted(found, key=lambda entry: (-asked.sign * entry.result.value, entry.result.target)), declined
+    ranked = sorted(estimated, key=lambda name: (-asked.sign * findings.targets[name].whole.value, name))
+    if interval and ranked:
+        for name in ranked:
+            for add in (add_overlap, add_confounding):
+                add(findings.scores, estimated, name, None if reference == LOGGER else reference)
+        findings = _with_checks(findings, estimated[ranked[0]])
+    return findings, Details.of([estimated[name] for name in ranked], recipe.plan)
 
 
-def no_estimate(declined: dict[str, str]) -> NoEstimate:
-    reasons = set(declined.values())
-    return NoEstimate(reasons.pop() if len(reasons) == 1 else " ".join(f"{a}: {b}" for a, b in declined.items()))
-
-
-def target_warnings(ranked: list[TargetResult], declined: dict[str, str], several: bool) -> list[str]:
-    named = [f"{result.target}: " * several + text for result in ranked for text in result.warnings]
-    return named + [f"{name}: no estimate. {why}" for name, why in declined.items()]
-
-
-def ranked_result(log: Log, found: list[Answered], declined: dict[str, str], gamma: float, asked: Questions) -> Result:
-    """What the targets share is described as the best one found it."""
-    asked = replace(asked, reference=_reference(asked.reference, log))
-    ranked, (_, best, seen, propensities, _) = compared(found, asked), found[0]
-    assert seen is not None
-    checked = ranked[0].missing_share is not None
-    checks = check_logger(seen, propensities) if checked else LoggerChecks()
-    named = [NOT_COMPARED] * (checked and best.logger is None) + target_warnings(ranked, declined, len(log.targets) > 1)
-    return Result(
-        **vars(ranked[0]) | vars(replace(checks, warnings=checks.warnings + named)),
-        behavior=propensities.name if propensities else None,
-        history=propensities.history if propensities else 0,
-        behavior_reason=propensities.reason if propensities else "",
+def _facts(log: Log, plan: Plan) -> LogFacts:
+    given = plan.value_model
+    named = {part.path: name for name, part in registry.VALUE_MODELS.items()}
+    own = named.get(given, given) if isinstance(given, str) else getattr(given, "__name__", type(given).__name__)
+    return LogFacts(
         episodes=log.episodes,
         steps=log.layout.rows,
-        gamma=gamma,
-        horizon=log.horizon or log.layout.longest,
         censored=int(log.censored.sum()),
+        members=log.episodes if log.members is None else int(log.members.sum()),
+        longest=log.longest,
+        horizon=log.horizon,
+        ends_by_the_clock=(log.horizon or 0) > log.longest and ends_by_the_clock(log),
         reading=log.reading,
-        logger=interval_of(replace(best.logger, rare_events=None), asked.confidence) if best.logger else None,
-        assumptions=_assumptions(log, propensities, any(each.assessment.rests_on_model for each in found)),
-        targets=ranked,
-        declined=declined,
-        confidence=asked.confidence,
-        minimize=asked.minimize,
-        reference=asked.reference,
-        among=log.subgroups.among,
-        by=log.subgroups.by,
-        cvar_level=asked.cvar,
-        detect=asked.detect,
-        feature_strengths=_strengths(seen) if any(each.robustness for each in ranked) else {},
-    )
-
-
-def _reference(given: str | None, log: Log) -> str | None:
-    """Return the reference's name. It may be given as its target was."""
-    names = [target.name for target in log.targets]
-    if given is None or given in (*names, LOGGER):
-        return given
-    if default_name(given) not in names:
-        raise InputError(f"The reference '{given}' is not among the targets. {suggestion(given, [*names, LOGGER])}")
-    return default_name(given)
-
-
-def _strengths(log: Log) -> dict[str, float]:
-    from reweigh.inference.confounding import feature_strengths
-
-    return feature_strengths(log)
-
-
-def _described(sample: Sample, estimator: str, estimate: Estimate) -> TargetResult:
-    chosen = estimate.provenance.chosen or estimator
-    return TargetResult(
-        target=sample.target.name,
-        value=estimate.value,
-        estimator=estimator,
-        chosen=chosen,
-        reason=estimate.provenance.reason,
-    )
-
-
-def _weight_checks(sample: Sample, assessment: Assessment) -> dict[str, Any]:
-    if sample.propensities is None:
-        return {} if assessment.rests_on_model else {"ess": float(sample.log.episodes), "unseen_probability": 0.0}
-    totals = sample.weights.final_totals
-    return {
-        "ess": float(totals.ess[0]),
-        "unseen_probability": assessment.support.unseen,
-        "unseen_states": assessment.support.states,
-        "mean_weight": float(sample.weights.unclipped().final_totals.mean_weight(sample.log.episodes)[0]),
-        "largest_weight_share": float(
-            ratio((sample.weights.frequencies * sample.weights.scaled_final[1]).max(), totals.weight[0])
+        subgroups=log.subgroups,
+        targets=tuple(target.name for target in log.targets),
+        design=Design(
+            clustered=log.clusters is not None,
+            sample_weighted=log.sample_weights is not None,
+            clip=plan.clip,
+            value_model="" if given is None or plan.plugged_in else own,
         ),
-    }
-
-
-def _with_interval(result: TargetResult, sample: Sample, assessment: Assessment, asked: Questions) -> TargetResult:
-    gain = gain_of(assessment)
-    _, lower, upper = interval_of(assessment.uncertain, asked.confidence) or (None, None, None)
-    return replace(
-        result,
-        lower=lower,
-        upper=upper,
-        missing_share=assessment.missing,
-        versus_logger=interval_of(gain, asked.confidence),
-        extrapolated=extrapolated(asked.confidence, assessment, value=assessment.uncertain, versus_logger=gain),
-        warnings=check_target(sample, assessment),
-        **_weight_checks(sample, assessment),
     )
 
 
-def _assumptions(log: Log, propensities: Propensities | None, rests_on_model: bool) -> list[str]:
-    assumptions = [
-        "Episodes, or their clusters, are independent, and the target would meet the same world as the logger did."
-    ]
-    if rests_on_model or (propensities is not None and not propensities.is_logged):
-        assumptions.append(
-            "The logger acted only on what the log shows. If it saw something else that also affects rewards, "
-            "the estimate is biased, and no check on this log can reveal that."
-        )
-    if (log.horizon or 0) > log.layout.longest and ends_by_the_clock(log):
-        assumptions.append(f"Every episode is over after {log.layout.longest:,} steps, as the log says of its longest.")
-    if log.censored.any():
-        assumptions.append("Whether an episode is censored depends only on what the log shows of it by then.")
-    if rests_on_model:
-        assumptions.append(
-            "The answer rests on a model of how states follow each other, which nothing corrects if it is wrong."
-        )
-    return assumptions
+def _target(outcome: Outcome, plan: Plan) -> TargetFindings:
+    log, source, estimate = outcome.sample.log, outcome.sample.propensities, outcome.assessment.estimate
+    outside = estimate.identification.without_overlap if estimate.identification else None
+    return TargetFindings(
+        parts={EVERYONE: _part(outcome, plan, _MOST_CELLS)},
+        chosen=tuple(filter(None, [estimate.provenance.chosen])),
+        reason=estimate.provenance.reason,
+        description=estimate.provenance.description,
+        behavior=Behavior(source.name, source.history, source.reason, source.is_logged) if source else None,
+        method=outcome.assessment.method,
+        why_no_interval=estimate.sampling.why_no_interval,
+        running=estimate.extent.running,
+        without_overlap=0.0 if outside is None else float(np.average(outside, weights=masses_of(log))),
+    )
+
+
+def _part(outcome: Outcome, plan: Plan, most_cells: int) -> Part:
+    (sample, assessment), log = outcome, outcome.sample.log
+    estimate, score, mass = assessment.estimate, assessment.by_episode.value, float(masses_of(log).sum())
+    sums = None
+    if log.is_batch and plan.normalises:
+        assert log.clusters is not None and estimate.influence is not None
+        through_fit: Floats = np.zeros(BUCKETS)
+        if score is not None and assessment.method.logger_fit:
+            through_fit = Groups(log.clusters, BUCKETS).total(score.influence - estimate.influence())
+        sums = RatioSums.of(sample, mass, through_fit, by_step=plan.normalises == "steps", most_cells=most_cells)
+    return Part(mass, estimate.value, replace(assessment.coverage, rests_on_model=assessment.rests_on_model), sums)
+
+
+def _with_scores(
+    found: TargetFindings, scores: Scores, outcome: Outcome, recipe: Recipe, asked: Questions, groups: list[str]
+) -> TargetFindings:
+    """Add a target's columns to the scores, in all episodes and in each group, and return its further findings."""
+    (sample, assessment), log = outcome, outcome.sample.log
+    name, parts, failed = sample.target.name, dict(found.parts), {}
+    scores.masses[EVERYONE] = log.units.total(masses_of(log))
+    add_pair(scores, name, EVERYONE, assessment.by_unit)
+    for group, members in members_by_group(log).items():
+        scores.masses[Population(GROUP, group)] = log.units.total(masses_of(log, members))
+    for group, own in group_outcomes(recipe, sample, groups if assessment.by_unit.value else []):
+        if isinstance(own, NoEstimate):
+            failed[group] = str(own)
+        else:
+            parts[Population(GROUP, group)] = _part(own, recipe.plan, _MOST_GROUP_CELLS)
+            add_pair(scores, name, Population(GROUP, group), own.assessment.by_unit)
+    weights = None if sample.propensities is None and assessment.rests_on_model else FinalWeights.of(sample)
+    returns = _returns(sample, assessment, asked, found.whole.mass) if asked.of_distribution else None
+    return replace(found, parts=parts, failed_groups=failed, weights=weights, returns=returns)
+
+
+def _returns(
+    sample: Sample, assessment: Assessment, asked: Questions, mass: float
+) -> ReturnAnswers | ReturnHistogram | str:
+    """A whole log's answers are worked out at once, since what they come from is as large as the log."""
+    try:
+        returns = returns_of(sample, assessment.estimate)
+        if sample.log.is_batch:
+            return histogram_of(returns, mass)
+        weights = None if assessment.estimate.by_products.simulation else FinalWeights.of(sample).overlap
+        return answers_of(lambda: returns, weights, assessment.coverage.missing, asked)
+    except NoEstimate as reason:
+        return str(reason)
+
+
+def _with_checks(findings: Findings, best: Estimated) -> Findings:
+    """What the targets share is checked as the best one found it."""
+    log, source, strengths = best.log, best.propensities, {}
+    if any(key.odds > 1 for key in findings.scores.columns):
+        from reweigh.inference.confounding import feature_strengths
+
+        strengths = {name: log.episodes * np.array([np.log(odds), 1]) for name, odds in feature_strengths(log).items()}
+    design = replace(findings.log.design, logger_cross_fitted=bool(source and source.cross_fitted))
+    return replace(
+        findings, log=replace(findings.log, design=design), logger=check_logger(log, source), strengths=strengths
+    )

@@ -28,30 +28,30 @@ def batches_of(
     if source is None or source.rows <= (rows or _FEW_ROWS):
         return None
     batches = Batches.of(source, rows, **reading)
-    # Rows without episodes are one run if there is a horizon, and a run cannot be dealt out.
-    if batches is None or (batches.dealing.key is None and horizon not in (None, 1)):
+    # Rows without episodes are one run if there is a horizon, and a run cannot be partitioned.
+    if batches is None or (batches.partitioning.key is None and horizon not in (None, 1)):
         return None
     bytes_a_row = max(_BYTES_A_CELL * source.width(batches.columns), _AUTO_BYTES_A_ROW * plan.automatic)
-    most = rows or max(memory_limit() // 2 // bytes_a_row, batches.dealing.rows)
+    most = rows or max(memory_limit() // 2 // bytes_a_row, batches.partitioning.rows)
     if source.rows <= (rows or min(most, _AUTO_ROWS if plan.automatic else _SUM_ROWS if plan.sums_exactly else most)):
         return None
     batches = suited(batches, plan, most, track)
-    return batches if batches.dealing.count > 1 else None
+    return batches if batches.partitioning.count > 1 else None
 
 
 def suited(batches: Batches, plan: Plan, most: int, track: Progress) -> Batches:
     """Return batches of at most so many rows, in which the plan's models can learn the state's labels."""
     if plan.sums_exactly or not batches.codes:
         return batches
-    dealing, typical = batches.dealing.surveyed(list(batches.codes), track)
-    spread = {name: rows / dealing.rows for name, rows in typical.items() if batches.codes[name]}
+    partitioning, typical = batches.partitioning.by_label(list(batches.codes), track)
+    spread = {name: rows / partitioning.rows for name, rows in typical.items() if batches.codes[name]}
     if spread and (plan.fitted or not batches.has_probabilities):
         name, share = min(spread.items(), key=lambda each: each[1])
         needed = _ROWS_A_LABEL / share if share else most
-        dealing = replace(dealing, rows=int(min(max(needed, dealing.rows), most)))
-        if plan.may_decline and dealing.count > 1 and share * dealing.rows < _FEWEST_ROWS_A_LABEL:
+        partitioning = replace(partitioning, rows=int(min(max(needed, partitioning.rows), most)))
+        if plan.may_decline and partitioning.count > 1 and share * partitioning.rows < _FEWEST_ROWS_A_LABEL:
             raise NoEstimate(
-                f"A batch of {dealing.rows:,} rows shows each value of {quoted(name)} too rarely to learn what the "
-                "logger did there. Give the logger's probabilities, a larger batch_rows, or a state without it."
+                f"A batch of {partitioning.rows:,} rows shows each value of {quoted(name)} too rarely to learn what "
+                "the logger did there. Give the logger's probabilities, a larger batch_rows, or a state without it."
             )
-    return replace(batches, dealing=dealing)
+    return replace(batches, partitioning=partitioning)

@@ -1,53 +1,54 @@
-"""Evaluating a log a batch at a time.
-
-Each batch is evaluated as a small log is, and leaves only totals. The first also gives the diagnostics.
-"""
+"""Evaluating a log a batch at a time. Each batch is examined as a small log is, and leaves findings of bounded size."""
 
 from collections.abc import Callable, Iterable
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import reduce
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from reweigh.behavior.pair_counts import PairCounts, WholeTable, summed
 from reweigh.behavior.propensities import Propensities
-from reweigh.episodes.arrays import Floats
+from reweigh.episodes.arrays import Floats, Groups
 from reweigh.episodes.horizon import within_horizon
 from reweigh.episodes.likelihoods import Likelihoods
 from reweigh.episodes.log import Log
 from reweigh.errors import InputError, NoEstimate
-from reweigh.estimators.base import Estimate
-from reweigh.inference.assessment import Assessment
-from reweigh.inference.scores import Score
-from reweigh.logs.batches import Batch, Batches
-from reweigh.methods import totals
-from reweigh.methods.answers import NOT_COMPARED, Answered, compared, extrapolated, gain_of, interval_of
-from reweigh.methods.details import Details
-from reweigh.methods.evaluation import answer_targets, no_estimate, ranked_result, target_warnings
+from reweigh.estimators.base import NO_WEIGHT
+from reweigh.inference.checks import Checks, CheckTotals
+from reweigh.inference.pooling import by_key
+from reweigh.inference.score_matrix import EVERYONE, VALUE, Key, Population, Scores
+from reweigh.logs.batches import BATCH_ROWS, BUCKETS, Batches
+from reweigh.logs.subgroups import too_few_members
+from reweigh.methods.assembly import assembled, no_estimate
+from reweigh.methods.details import Details, finished_checks
+from reweigh.methods.evaluation import examined
+from reweigh.methods.findings import Findings
 from reweigh.methods.plan import Plan
 from reweigh.methods.recipe import Recipe
-from reweigh.methods.totals import Totals
 from reweigh.questions import Questions
-from reweigh.results import Result, Sensitivity, TargetResult
+from reweigh.results import Result
 
-# A target's name, what is summed, and the group that it is summed in.
-Key = tuple[str, str, str | None]
-_COUNTS: Key = ("", "counts", None)
+# The rows, in all batches, whose weights are kept for the allowance for rare events.
+_KEPT_ROWS = 20_000
 
 
-@dataclass
-class Scored:
-    """The totals of some batches. `first` is the result of the first batch alone."""
+class Scored(NamedTuple):
+    """What some batches leave: their findings, each bucket's number of episodes, and what the report's checks need."""
 
-    totals: dict[Key, Totals] = field(default_factory=dict)
-    declined: dict[str, str] = field(default_factory=dict)
-    first: Result | None = None
+    findings: Findings
+    episodes: Floats
+    checks: dict[str, CheckTotals]
+    other_estimators: Scores
 
-    def followed_by(self, other: "Scored") -> "Scored":
-        both = {key: totals.joined(own, other.totals[key]) for key, own in self.totals.items() if key in other.totals}
-        return Scored(self.totals | other.totals | both, other.declined | self.declined, self.first or other.first)
+    def pooled(self, other: "Scored") -> "Scored":
+        return Scored(
+            self.findings.pooled(other.findings),
+            self.episodes + other.episodes,
+            by_key(self.checks, other.checks, CheckTotals.pooled),
+            self.other_estimators.pooled(other.other_estimators),
+        )
 
 
 def evaluate_batches(
@@ -58,40 +59,39 @@ def evaluate_batches(
     horizon: float | None,
     save: Callable[[Details], None],
 ) -> tuple[Result, Details]:
-    """Return the whole log's result, and the details of its first batch. Every batch's are given to `save`."""
-    first: list[Details] = []
-
-    def keep(number: int, details: Details) -> None:
-        save(details)
-        first[:] = first or [details]
-
-    count = batches.dealing.count
+    """Return the whole log's result and its checks. Every batch's details are given to `save`."""
+    count = batches.partitioning.count
     try:
+        batches = batches.surveyed(recipe.progress)
         counts = [counted(batches, range(count), recipe, horizon)] if recipe.plan.counts_first else []
-        with closing(batches.read(range(count), recipe.progress)) as logs:
-            return finished([score(logs, recipe, estimator, asked, horizon, keep, counts)], asked), first[0]
+        scored = score(batches, range(count), recipe, asked, horizon, counts, save)
+        result, checks = finished([scored], recipe.plan, estimator, asked)
     except (InputError, NoEstimate) as error:
-        size = f"{count:,} batches of about {batches.dealing.source.rows // count:,} rows"
-        raise type(error)(f"{error} (The log is read in {size}, each on its own. See batch_rows.)") from None
+        size = f"{count:,} batches of about {batches.partitioning.source.rows // count:,} rows"
+        raise type(error)(f"{error} (The log is read in {size}. See batch_rows.)") from None
+    return result, Details([], recipe.plan.gamma, recipe.plan.clip, checks)
 
 
 def counted(batches: Batches, wanted: range, recipe: Recipe, horizon: float | None) -> PairCounts:
     with closing(batches.read(wanted, recipe.progress, "Counting the actions")) as found:
-        logs = (recipe.prepared(within_horizon(log, horizon, recipe.plan.gamma)) for _, log in found)
+        logs = (recipe.prepared(within_horizon(log, horizon, recipe.plan.gamma)) for log in found)
         return summed(PairCounts.of(log, recipe.history) for log in logs)
 
 
 def score(
-    batches: Iterable[Batch],
+    batches: Batches,
+    wanted: range,
     recipe: Recipe,
-    estimator: str,
     asked: Questions,
     horizon: float | None,
-    on_details: Callable[[int, Details], None],
     counts: Iterable[PairCounts],
-) -> Scored:
-    """The `counts` of all the log's parts give the behavior's probabilities, if the plan asks for them."""
-    scored, table = Scored(), WholeTable(counts, recipe.history)
+    save: Callable[[Details], None] = lambda details: None,
+) -> Scored | None:
+    """Return what the wanted batches leave, or None if they have no rows.
+
+    The `counts` of all the log's parts give the behavior's probabilities, if the plan asks for them.
+    """
+    scored, table = None, WholeTable(counts, recipe.history)
 
     def from_table(log: Log) -> Propensities:
         # The batch's own fit still says how the episodes move the table.
@@ -99,150 +99,94 @@ def score(
         assert own is not None
         return replace(own, likelihoods=Likelihoods(table.logprob(log)))
 
-    stored = from_table if recipe.plan.counts_first else None
-    for number, log in batches:
-        log = within_horizon(log, horizon, recipe.plan.gamma)
-        found, declined = answer_targets(log, recipe, estimator, Questions() if scored.first else asked, stored=stored)
-        own = Scored({key: each for answered in found for key, each in _totals(answered, recipe.plan)}, declined)
-        sizes = np.array([1.0, log.episodes, log.layout.rows, log.censored.sum()])
-        own.totals[_COUNTS] = {"counts": sizes, "longest": np.array(float(log.layout.longest))}
-        if scored.first is None:
-            own.first = ranked_result(log, found, declined, recipe.plan.gamma, asked)
-        on_details(number, Details.of(found, recipe.plan))
-        scored = scored.followed_by(own)
+    with closing(batches.read(wanted, recipe.progress)) as logs:
+        for log in (within_horizon(each, horizon, recipe.plan.gamma) for each in logs):
+            findings, details = examined(log, recipe, asked, stored=from_table if recipe.plan.counts_first else None)
+            if details.kept:
+                save(details)
+            own = _bounded(findings, details, log, batches)
+            scored = own if scored is None else scored.pooled(own)
+            if len(scored.findings.declined) == len(log.targets):
+                raise no_estimate(scored.findings.declined)
     return scored
 
 
-def _masses(log: Log, group: str | None = None) -> Floats:
-    """Return how much each episode counts in a mean over the members, or over those of a group."""
-    counted = np.ones(log.episodes, bool) if log.members is None else log.members
-    counted = counted if group is None or log.groups is None else counted & (log.groups.decoded() == group)
-    return counted * (1.0 if log.sample_weights is None else log.sample_weights)
+def _bounded(findings: Findings, details: Details, log: Log, batches: Batches) -> Scored:
+    assert log.clusters is not None and batches.whole is not None
+    count, whole = batches.partitioning.count, batches.whole
+    buckets, rows = _buckets_of(log), -(-_KEPT_ROWS // count)
+    facts = replace(findings.log, design=replace(findings.log.design, clustered=whole.clustered))
+    return Scored(
+        replace(findings, log=facts, scores=findings.scores.in_buckets(buckets, rows)),
+        Groups(log.clusters, BUCKETS).total(),
+        details.check_totals(count, None if whole.actions is None else len(whole.actions)),
+        # They only serve as a check, so all batches together spend as much on them as one could.
+        details.other_estimators(BATCH_ROWS // count, lambda scores, own: scores.in_buckets(_buckets_of(own), 1)),
+    )
 
 
-def _totals(answered: Answered, plan: Plan) -> Iterable[tuple[Key, Totals]]:
-    result, assessment, log, source, groups = answered
-    assert log is not None
-    # What one batch lacks, the whole log lacks. Until they are joined, a value without variance stands in for it.
-    lacks = {
-        "interval": not assessment.uncertain,
-        "logger": not assessment.logger,
-        "weights": assessment.rests_on_model,
+def _buckets_of(log: Log) -> Groups:
+    """Return the bucket of each of a batch's units."""
+    assert log.clusters is not None
+    return Groups(np.unique(log.clusters), BUCKETS)
+
+
+def finished(
+    parts: Iterable[Scored | None], plan: Plan, estimator: str, asked: Questions
+) -> tuple[Result, dict[str, Checks]]:
+    """Return the result of all the batches, and the report's checks."""
+    scored = reduce(Scored.pooled, filter(None, parts))
+    findings = _settled(scored.findings, plan)
+    if (among := findings.log.subgroups.among) is not None and findings.log.members < 2:
+        raise too_few_members(findings.log.members, among)
+    counts = {
+        population: len(part.sums.through_fit)
+        for target in findings.targets.values()
+        for population, part in target.parts.items()
+        if part.sums
     }
-    yield (result.target, "lacks", None), {name: np.array(float(lacking)) for name, lacking in lacks.items()}
-    bare = Score(result.value, np.zeros(log.units.size))
-    for group, both in [(None, (assessment.uncertain, assessment.logger)), *groups.items()]:
-        for kind, found in zip(("value", "logger"), both, strict=True):
-            yield (result.target, kind, group), totals.of_estimate(found or bare, log, _masses(log, group))
-    if source is not None:
-        weights = log.weights_among(log.targets[0].likelihoods, source.likelihoods, plan.clip)
-        sums = totals.of_weights(weights, log, float(_masses(log).sum()), plan.normalises, plan.gamma)
-        yield (result.target, "weights", None), sums
-    for group in () if log.groups is None else np.unique(log.groups.decoded()[_masses(log) > 0]).tolist():
-        yield (result.target, "shown", group), {"batches": np.ones(())}
+
+    def units(population: Population) -> Groups:
+        return _occupied(scored.episodes, counts.get(population, BUCKETS))
+
+    result = assembled(replace(findings, scores=findings.scores.summed_by(units)), estimator, plan.gamma, asked)
+    others = scored.other_estimators.summed_by(lambda _: _occupied(scored.episodes, BUCKETS))
+    names = [target.target for target in result.targets]
+    return result, finished_checks(names, scored.checks, others, asked.confidence)
 
 
-def finished(parts: Iterable[Scored], asked: Questions) -> Result:
-    """Return the result of all the batches. A target that any of them declines has no estimate."""
-    scored = reduce(Scored.followed_by, parts)
-    first = scored.first
-    assert first is not None
-    asked, earlier = replace(asked, reference=first.reference), {target.target: target for target in first.targets}
-    found = [_answered(scored, target, asked) for name, target in earlier.items() if name not in scored.declined]
-    if not found:
-        raise no_estimate(scored.declined)
-    found.sort(key=lambda entry: (-asked.sign * entry.result.value, entry.result.target))
-    ranked = [_with_sensitivity(result, earlier[result.target], asked) for result in compared(found, asked)]
-
-    batches, episodes, steps, censored = map(int, scored.totals[_COUNTS]["counts"])
-    logger, several = found[0].assessment.logger, len(first.targets) + len(first.declined) > 1
-    shared = [text for text in first.warnings if text not in target_warnings(first.targets, first.declined, several)]
-    shared += [NOT_COMPARED] * (logger is None and NOT_COMPARED not in shared)
-    counted: dict[str, Any] = {
-        "episodes": episodes,
-        "steps": steps,
-        "censored": censored,
-        "batches": batches,
-        "declined": scored.declined,
-        "warnings": shared + target_warnings(ranked, scored.declined, several),
-    }
-    return replace(
-        first,
-        **vars(ranked[0]) | counted,
-        horizon=max(first.horizon or 0, int(scored.totals[_COUNTS]["longest"])),
-        logger=None if logger is None else interval_of(replace(logger, rare_events=None), asked.confidence),
-        reading=f"Read in {batches:,} batches. The checks, and what follows, are of the first. {first.reading}",
-        targets=ranked,
-    )
+def _occupied(episodes: Floats, count: int) -> Groups:
+    """Return the buckets merged into `count`, of which only those with episodes are units. The rest hold zeros."""
+    occupied = episodes.reshape(-1, count).any(axis=0)
+    return Groups(np.maximum(np.cumsum(occupied) - 1, 0)[np.arange(BUCKETS) % count], int(occupied.sum()))
 
 
-def _answered(scored: Scored, first: TargetResult, asked: Questions) -> Answered:
-    own = {key[1:]: each for key, each in scored.totals.items() if key[0] == first.target}
-    filled = np.flatnonzero(own["logger", None]["units"])
-    pairs = {
-        group: (totals.estimate_of(own["value", group], filled), totals.estimate_of(own["logger", group], filled))
-        for kind, group in own
-        if kind == "value"
-    }
-    value, logger = pairs.pop(None)
-    if (weights := own.get(("weights", None))) is not None:
-        final = float(weights["final"])
-        mean = final * float(np.exp(min(float(weights["scale"]), 600))) / own["value", None]["means"][0]
-        ess, largest = (
-            (final**2 / float(weights["squares"]), float(weights["largest"]) / final) if final else (0.0, 0.0)
-        )
-        first = replace(first, ess=ess, mean_weight=float(mean), largest_weight_share=largest)
-        if "weight" in weights:
-            if not final:
-                raise NoEstimate("Every episode's weight is 0, or too small to be a number.")
-            exact, influence = totals.normalised(weights, own["value", None])
-            value = replace(
-                value, value=exact, influence=influence[filled] if len(filled) < len(influence) else influence
-            )
-    lacks = own["lacks", None]
-    assessment = Assessment(
-        Estimate(value.value),
-        bool(lacks["weights"]),
-        uncertain=None if lacks["interval"] else value,
-        logger=None if lacks["logger"] else logger,
-    )
-    gain = gain_of(assessment)
-    _, lower, upper = interval_of(assessment.uncertain, asked.confidence) or (None, None, None)
-    result = replace(
-        first,
-        value=value.value,
-        lower=lower,
-        upper=upper,
-        versus_logger=interval_of(gain, asked.confidence),
-        versus_best=None,
-        extrapolated=extrapolated(asked.confidence, assessment, value=assessment.uncertain, versus_logger=gain),
-    )
-    # These are set anew from all batches, which may not allow what the first did.
-    result = replace(
-        result, could_be_best=None, versus_reference=None, ratio_to_reference=None, groups={}, group_gains={}
-    )
-    result = result if gain else replace(result, episodes_needed=None)
-    # Leaving out the batches that could not value a group would select on their outcomes.
-    partial = [group for group in pairs if own["value", group]["batches"] < own["shown", group]["batches"]]
-    warnings = [f"The group {group} has no estimate, since some batches give none." for group in partial]
-    result = replace(result, warnings=[*result.warnings, *warnings])
-    groups = {
-        str(group): (found, None if lacks["logger"] else logged)
-        for group, (found, logged) in sorted(pairs.items(), key=str)
-        if group not in partial
-    }
-    return Answered(result, assessment, None, None, groups)
+def _settled(findings: Findings, plan: Plan) -> Findings:
+    """Work out what only all batches together can: a ratio of sums, and whether there is enough overlap."""
+    columns, targets, declined = dict(findings.scores.columns), {}, dict(findings.declined)
+    for name, target in findings.targets.items():
+        parts, failed = dict(target.parts), {}
+        for population, part in target.parts.items():
+            key, exact = Key(name, VALUE, population), part.sums and part.sums.estimate(part.mass)
+            if refusal := NO_WEIGHT if part.sums and not exact else part.coverage.refusal() * plan.may_decline:
+                failed[population] = refusal
+                columns.pop(key, None)
+            elif exact and key in columns:
+                influence = np.pad(exact[1], (0, BUCKETS - len(exact[1])))
+                columns[key] = replace(findings.scores[key], value=exact[0], influence=influence)
+                parts[population] = part._replace(value=exact[0])
+        if EVERYONE in failed:
+            declined[name] = failed[EVERYONE]
+        else:
+            groups = {population.name: reason for population, reason in failed.items()} | target.failed_groups
+            targets[name] = replace(target, parts=parts, failed_groups=groups)
+    scores, groups_in_order = Scores(columns, findings.scores.masses), sorted(findings.groups.items(), key=_by_name)
+    return replace(findings, scores=scores, targets=targets, declined=declined, groups=dict(groups_in_order))
 
 
-def _with_sensitivity(result: TargetResult, first: TargetResult, asked: Questions) -> TargetResult:
-    """The first batch says how far each strength of confounding moves the comparison's bounds."""
-    curve, apart = first.sensitivity, result.versus_logger if asked.reference is None else result.versus_reference
-    if curve is None or apart is None:
-        return replace(result, robustness=None, sensitivity=None)
-    lower, upper = (
-        edge + np.subtract(side, side[0]) for edge, side in ((apart.lower, curve.lower), (apart.upper, curve.upper))
-    )
-    clearance = lower if apart.value > 0 else -upper
-    odds = float(np.exp(np.interp(0, -clearance, np.log(curve.odds))))
-    odds = max(odds, first.robustness or 1) if clearance[-1] > 0 else odds
-    return replace(result, robustness=odds, sensitivity=Sensitivity(curve.odds, lower.tolist(), upper.tolist()))
+def _by_name(group: tuple[str, object]) -> tuple[float, str]:
+    """Numbers come first, by their size."""
+    try:
+        return float(group[0]), ""
+    except ValueError:
+        return np.inf, group[0]

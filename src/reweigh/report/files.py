@@ -8,7 +8,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from reweigh.episodes.log import Log
 from reweigh.episodes.resampling import fingerprints
 from reweigh.errors import InputError
 from reweigh.methods.details import Details
@@ -126,13 +125,13 @@ def write_report(
     from reweigh.report.page import render
 
     name = Path(source).name if isinstance(source, str | os.PathLike) else "a log"
-    made = {"command": command, "version": version("reweigh"), "digest": _digest(source, details.kept[0].log)}
+    made = {"command": command, "version": version("reweigh"), "digest": _digest(source, details)}
     page = render("log.html", paths, name=name, log=log_section(result, details.checks(result.confidence)), **made)
     with _naming_failure(destination), written_whole(Path(destination)) as path:
         path.write_text(page, encoding="utf-8", errors="xmlcharrefreplace")
 
 
-def _digest(source: object, log: Log) -> str:
+def _digest(source: object, details: Details) -> str:
     """Return that of the file or the files, as sha256sum gives it, or else that of the episodes as they were read."""
     if isinstance(source, str | os.PathLike):
         path, digest = locate(source, must_exist=False), hashlib.sha256()
@@ -142,5 +141,6 @@ def _digest(source: object, log: Log) -> str:
                 hashlib.file_digest(file, lambda: digest)
         if files:
             return f"SHA-256 of the {'file' if len(files) == 1 else 'files, in order'}: {digest.hexdigest()}"
+    log = details.kept[0].log
     episodes = fingerprints(log.layout, [log.reward, *(column.values for column in log.state + log.action)])
     return f"SHA-256 of the episodes as they were read: {hashlib.sha256(episodes.tobytes()).hexdigest()}"

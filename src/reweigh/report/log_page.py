@@ -86,6 +86,8 @@ def log_section(result: Result, checks: Mapping[str, Checks]) -> dict[str, Any]:
         "answer": answer(result),
         "trust": trust(result, checks),
         "estimates": wording.estimate_rows(result),
+        "with_overlap": wording.overlap_rows(result),
+        "overlap_lines": wording.overlap_lines(result),
         "diagnostics": wording.diagnostic_rows(result),
         "groups": wording.group_rows(result),
         "distribution": wording.distribution_rows(result),

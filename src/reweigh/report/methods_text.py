@@ -1,8 +1,11 @@
 """A methods paragraph that could go into a paper, with its references."""
 
+from collections.abc import Iterable, Iterator
+from functools import reduce
 from importlib.metadata import version
 
-from reweigh.report.wording import baseline, comparison, level
+from reweigh.description import Description, Design, IntervalMethod
+from reweigh.report.wording import baseline, chosen_names, comparison, level
 from reweigh.results import Result
 
 _WORKS = {
@@ -47,54 +50,183 @@ _ESTIMATORS = {
     "fqe": ("fitted Q evaluation", "fqe"),
     "dice": ("minimax weight learning", "mwl"),
     "model": ("rollouts in a model of the process that was learnt from the log", ""),
-    "dm": ("a model of the value function", ""),
+    "dm": ("the direct method, which averages a model of the value function", ""),
+    "mean_return": ("the mean of the logged returns", ""),
+}
+# With one step, these estimators go by other names.
+_AT_ONE_STEP = {
+    "drl": ("augmented inverse probability weighting, which is doubly robust", "dml"),
+    "wdr": ("augmented inverse probability weighting with normalised weights, which is doubly robust", "dr"),
+}
+_LOGGERS = {
+    "counts": "the frequency of each action in each context",
+    "logistic": "logistic regression",
+    "trees": "boosted trees",
+    "gaussian": "a Gaussian regression",
+    "mlp": "a neural network",
+}
+_VALUE_MODELS = {
+    "auto": "Reweigh's default model, which is a table where the states fill one and a regression elsewhere",
+    "tabular": "a table of the states",
+    "features": "a regression on features of the state",
+    "fqe": "fitted Q evaluation",
+    "trees": "boosted trees",
+    "paper": "a table of the states, fitted to half of the episodes",
 }
 
 
+class _References:
+    """The works that have been cited, numbered in that order."""
+
+    def __init__(self) -> None:
+        self.cited: list[str] = []
+
+    def __call__(self, *works: str) -> str:
+        self.cited.extend(work for work in works if work and work not in self.cited)
+        return f" [{', '.join(str(self.cited.index(work) + 1) for work in works)}]" if all(works) else ""
+
+
 def methods_paragraph(result: Result) -> tuple[str, list[str]]:
-    cited: list[str] = []
-
-    def cite(*works: str) -> str:
-        cited.extend(work for work in works if work and work not in cited)
-        return f" [{', '.join(str(cited.index(work) + 1) for work in works)}]" if all(works) else ""
-
-    chosen = (
-        _ESTIMATORS.get(name, (f"the estimator {name}", "")) for name in dict.fromkeys(t.chosen for t in result.targets)
-    )
-    steps = "" if result.horizon == 1 else f" over {result.horizon:,} steps with a discount of {result.gamma:g}"
-    among = f", among the episodes where {result.among} at the start" if result.among else ""
+    """Return the paragraph and its references. It says only what the result records as having run."""
+    cite, design = _References(), result.design or Design()
+    ran = reduce(Description.combined, (target.description or Description() for target in result.targets))
     sentences = [
-        f"We estimated each policy's expected {'return' if steps else 'outcome'}{steps}{among}, from "
-        f"{result.episodes:,} logged episodes, by {' and '.join(name + cite(work) for name, work in chosen)}."
+        *_estimand(result, cite),
+        *_logger(result, ran, design, cite),
+        *_models(ran, design, cite),
+        *_weights(result, ran, design, cite),
+        *_intervals(result, ran, design),
+        *_further_questions(result, cite),
+        f"The analysis used Reweigh {version('reweigh')}.",
     ]
-    if result.behavior in ("logged", "refined"):
-        sentences.append(
-            "The logging policy's recorded probabilities were "
-            + ("used." if result.behavior == "logged" else "refined by maximum likelihood.")
+    return " ".join(sentences), [_WORKS[work] for work in cite.cited]
+
+
+def _listed(phrases: Iterable[str]) -> str:
+    *others, last = phrases
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def _learners(names: tuple[str, ...], cite: _References) -> str:
+    return names[0] if len(names) == 1 else f"a stack{cite('stack')} of {_listed(names)}"
+
+
+def _estimand(result: Result, cite: _References) -> Iterator[str]:
+    known = _ESTIMATORS | (_AT_ONE_STEP if result.horizon == 1 else {})
+    methods = []
+    for name in (names := chosen_names(result.targets)):
+        words, work = known.get(name, (f"the estimator {name}", ""))
+        users = _listed(target.target for target in result.targets if name in chosen_names([target]))
+        methods.append(words + cite(work) + f" (for {users})" * (len(names) > 1))
+    horizon = "an infinite horizon" if result.horizon == float("inf") else f"{result.horizon or 0:,} steps"
+    steps = "" if result.horizon == 1 else f" over {horizon} with a discount of {result.gamma:g}"
+    among = f", among the episodes where {result.among} at the start" if result.among else ""
+    yield (
+        f"We estimated each policy's expected {'return' if steps else 'outcome'}{steps}{among}, from "
+        f"{result.episodes:,} logged episodes, by {', and by '.join(methods)}."
+    )
+    if result.batches > 1:
+        yield (
+            f"The episodes were partitioned into {result.batches:,} batches, whose scores were pooled."
+            + " Models were fitted within each batch." * _fits_in_batches(result)
         )
+
+
+def _fits_in_batches(result: Result) -> bool:
+    """Counts of the logger's actions are summed over all batches, except under auto."""
+    unfitted = result.behavior in ("logged", "counts") or result.estimator == "mean_return"
+    modelled = result.estimator in ("auto", "mis") or bool(result.design and result.design.value_model)
+    return modelled or result.censored > 0 or not unfitted
+
+
+def _logger(result: Result, ran: Description, design: Design, cite: _References) -> Iterator[str]:
+    if ran.logger_learners:
+        yield f"The logging policy was estimated by {_learners(ran.logger_learners, cite)}."
+    elif result.behavior in ("logged", "refined"):
+        use = "used" if result.behavior == "logged" else "refined by maximum likelihood"
+        yield f"The logging policy's recorded probabilities were {use}."
     elif result.behavior is not None:
-        sentences.append(f"The logging policy was estimated from the same log{cite('ris')}, by {result.behavior}.")
-    if result.estimator == "auto" and result.behavior is not None:
-        sentences.append(
-            f"Outcomes were modelled by a stack of learners{cite('stack')}, cross-fitted over five folds{cite('dml')}."
+        fit = f"with cross-fitting{cite('dml')}" if design.logger_cross_fitted else f"from the same log{cite('ris')}"
+        past = f", given the last {result.history} step{'s' * (result.history > 1)} too" * (result.history > 0)
+        yield f"The logging policy was estimated {fit}, by {_LOGGERS.get(result.behavior, result.behavior)}{past}."
+
+
+def _models(ran: Description, design: Design, cite: _References) -> Iterator[str]:
+    if ran.value_learners:
+        yield f"The action-value function Q was estimated by {_learners(ran.value_learners, cite)}."
+    elif name := design.value_model:
+        yield f"The action-value function Q was estimated by {_VALUE_MODELS.get(name, name)}."
+    if ran.history:
+        yield f"Besides the current state, the models used {_listed(ran.history)}."
+    if ran.folds:
+        units = "clusters" if design.clustered else "episodes"
+        yield f"The models were cross-fitted over {ran.folds} folds of {units}{cite('dml')}."
+    if ran.repeats > 1:
+        yield f"Cross-fitting was repeated {ran.repeats} times, and we report the median."
+
+
+def _weights(result: Result, ran: Description, design: Design, cite: _References) -> Iterator[str]:
+    if ran.pooling:
+        yield f"Importance weights were pooled {ran.pooling}."
+    if ran.ratio_cap is not None:
+        share = f"{100 * ran.capped_share:.2g}% of steps" if ran.capped_share else "no step"
+        yield f"Each step's importance ratio was truncated at {ran.ratio_cap:,.4g}, which affected {share}."
+    if design.clip is not None:
+        yield f"Importance weights were clipped at {design.clip:g}."
+    if design.sample_weighted:
+        yield "Episodes were weighted by their sample weights."
+    if result.censored and result.behavior is None and result.estimator != "mean_return":
+        yield f"{result.censored:,} episodes were censored, and the model was fitted to their observed steps."
+    elif result.censored:
+        yield f"Censoring, of {result.censored:,} episodes, was met by inverse probability weighting{cite('ipcw')}."
+        if ran.censoring_learners:
+            yield f"The chance of censoring was estimated by {_learners(ran.censoring_learners, cite)}."
+
+
+def _intervals(result: Result, ran: Description, design: Design) -> Iterator[str]:
+    if not (targets := [target for target in result.targets if target.lower is not None]):
+        return
+    methods, unit = [target.interval_method for target in targets], "cluster" if design.clustered else "episode"
+    method = reduce(IntervalMethod.combined, filter(None, methods), IntervalMethod())
+    if method.own:
+        yield "Intervals are those that the estimator gave."
+    elif not any(methods):
+        yield f"Intervals are {level(result)}."
+    else:
+        source = (
+            f"{method.resamples} bootstrap resamples of {unit}s"
+            if method.resamples
+            else f"each {unit}'s influence value"
         )
-    if result.censored:
-        sentences.append(
-            f"Censoring, of {result.censored:,} episodes, was met by inverse probability weighting{cite('ipcw')}."
+        hashed = f", summed within groups of {unit}s" * (result.batches > 1 and not method.resamples)
+        yield (
+            f"Intervals are {level(result)} Student's t intervals, with Satterthwaite's degrees of freedom and a "
+            f"correction for skewness. Their variance is from {source}{hashed}."
         )
-    if result.lower is not None:
-        compared = any(comparison(result, target) for target in result.targets)
-        paired = f", and comparisons with {baseline(result)} are paired by episode"
-        sentences.append(f"Intervals are {level(result)}{paired * compared}.")
+    allowances = {
+        "the fit of the logging policy": method.logger_fit,
+        "the spread between repeats": ran.repeats > 1,
+        "the spread between an ensemble's simulators": method.ensemble,
+        "rare outcomes that the sample may lack": method.rare_events,
+    }
+    if any(allowances.values()):
+        yield f"They allow for {_listed(words for words, made in allowances.items() if made)}."
+    if ran.bias_checks:
+        yield f"They are widened by the learners' bias, as estimated by {_listed(ran.bias_checks)}."
+    if any(any(target.identification_bounds or ()) for target in targets):
+        yield "Where the log does not show what a policy would do, they are widened by bounds on its value there."
+    if any(target.with_overlap for target in targets):
+        yield "We also report the mean score of the episodes that start where there is overlap."
+    if any(comparison(result, target) for target in targets):
+        yield f"Comparisons with {baseline(result)} are paired by {unit}."
+
+
+def _further_questions(result: Result, cite: _References) -> Iterator[str]:
     if any(target.ratio_to_reference for target in result.targets):
-        sentences.append(f"Those of ratios are Fieller's{cite('fieller')}.")
+        yield f"The intervals of ratios are Fieller's{cite('fieller')}."
     if len(result.targets) > 2 and result.could_be_best is not None:
-        sentences.append(f"The set of policies that may be best allows for multiple comparisons{cite('hsu')}.")
+        yield f"The set of policies that may be best allows for multiple comparisons{cite('hsu')}."
     if any(target.distribution for target in result.targets):
-        sentences.append(f"Quantiles and tail means come from the return's estimated distribution{cite('uno')}.")
+        yield f"Quantiles and tail means come from the return's estimated distribution{cite('uno')}."
     if result.behavior != "logged" and any(target.sensitivity for target in result.targets):
-        sentences.append(
-            f"Sensitivity to hidden confounding follows the marginal sensitivity model{cite('tan', 'dorn')}."
-        )
-    sentences.append(f"The analysis used Reweigh {version('reweigh')}.")
-    return " ".join(sentences), [_WORKS[work] for work in cited]
+        yield f"Sensitivity to hidden confounding follows the marginal sensitivity model{cite('tan', 'dorn')}."

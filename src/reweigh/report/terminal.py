@@ -18,7 +18,13 @@ def print_result(result: Result) -> None:
 
     console = Console(width=None if sys.stdout.isatty() else 110)
     console.print(*map(text, wording.reading_lines(result)), "", sep="\n")
-    tables = wording.estimate_rows, wording.group_rows, wording.distribution_rows, wording.diagnostic_rows
+    tables = (
+        wording.estimate_rows,
+        wording.overlap_rows,
+        wording.group_rows,
+        wording.distribution_rows,
+        wording.diagnostic_rows,
+    )
     for header, *rows in (rows for make in tables if len(rows := make(result)) > 1):
         columns = (
             Column(text(name), justify="right" if index else "left", overflow="fold")
@@ -28,7 +34,12 @@ def print_result(result: Result) -> None:
         for row in rows:
             table.add_row(*map(text, row))
         console.print(table, "")
-    for line in (*wording.needed_lines(result), *wording.robustness_lines(result), *wording.method_lines(result)):
+    for line in (
+        *wording.overlap_lines(result),
+        *wording.needed_lines(result),
+        *wording.robustness_lines(result),
+        *wording.method_lines(result),
+    ):
         console.print(text(line))
     for line in result.warnings:
         console.print(text(f"Warning: {line}", "yellow"))

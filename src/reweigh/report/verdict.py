@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from reweigh.inference.checks import Checks
-from reweigh.report.wording import baseline, comparison, level, own_interval, span
+from reweigh.report.wording import baseline, chosen_names, comparison, level, own_interval, span
 from reweigh.results import Result, TargetResult
 
 # The usual limit on a standardised difference, unless chance alone makes more than three of its standard errors.
@@ -66,7 +66,7 @@ def _percent(result: Result, target: TargetResult) -> str:
 def trust(result: Result, checks: Mapping[str, Checks]) -> Trust:
     shown = [target for target in result.targets if target is subject(result) or target.target == result.reference]
     reasons = list(result.warnings)
-    if any(target.chosen in ("model", "fqe", "dice", "dm") for target in shown):
+    if {"model", "fqe", "dice", "dm"} & set(chosen_names(shown)):
         reasons.append("It rests on a model of how states follow each other, and not on weighting the logged episodes.")
     for target in shown:
         if balance := checks.get(target.target, Checks()).balance:
@@ -81,7 +81,7 @@ def trust(result: Result, checks: Mapping[str, Checks]) -> Trust:
             f"Something unlogged that changed the odds of an action {odds:.3g}-fold could overturn the comparison. "
             f"The logged {next(iter(strengths))} changes them {max(strengths.values()):,.1f}-fold."
         )
-    whole = [target.ess for target in shown if target.ess is not None and target.chosen != "drl"]
+    whole = [target.ess for target in shown if target.ess is not None and "drl" not in chosen_names([target])]
     if min(whole, default=_FEWEST_EPISODES) < _FEWEST_EPISODES or any(
         (t.missing_share or 0) > _MOST_MISSING for t in shown
     ):

@@ -1,4 +1,4 @@
-"""A result's weights, figures and notebook table, which are made when they are asked for."""
+"""A result's weights, scores, figures and notebook table, which are made when they are asked for."""
 
 import os
 from dataclasses import dataclass
@@ -23,6 +23,14 @@ class Views:
             raise InputError("This log was streamed, so its weights are not in memory. Ask for them with save_weights.")
         return self.details.weights()
 
+    def scores(self) -> "pd.DataFrame":
+        if not self.whole:
+            raise InputError(
+                "This log was streamed, so its episodes' scores are not in memory. To read it whole, make batch_rows "
+                "at least its number of rows."
+            )
+        return self.details.scores()
+
     def figures(self, result: Result) -> dict[str, "Figure"]:
         from reweigh.report.log_page import log_figures
 
@@ -32,7 +40,15 @@ class Views:
         from reweigh.report import wording
         from reweigh.report.page import render
 
-        tables = wording.estimate_rows(result), wording.group_rows(result), wording.distribution_rows(result)
-        lines = *wording.needed_lines(result), *wording.robustness_lines(result), *result.warnings
+        tables = [
+            make(result)
+            for make in (wording.estimate_rows, wording.overlap_rows, wording.group_rows, wording.distribution_rows)
+        ]
+        lines = (
+            *wording.overlap_lines(result),
+            *wording.needed_lines(result),
+            *wording.robustness_lines(result),
+            *result.warnings,
+        )
         names = [*(target.target for target in result.targets), *result.declined]
         return render("notebook.html", list(filter(os.path.exists, names)), tables=tables, lines=lines)

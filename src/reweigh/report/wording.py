@@ -1,6 +1,7 @@
 """A result as rows of text, shared by the terminal and the page."""
 
 import math
+from collections.abc import Sequence
 
 from reweigh.questions import LOGGER
 from reweigh.results import Interval, Result, TargetResult
@@ -64,6 +65,33 @@ def estimate_rows(result: Result) -> list[list[str]]:
     if result.logger is not None:
         rows.append(["(the logger)", *span(result.logger), ""] + [""] * len(last))
     return rows
+
+
+def overlap_rows(result: Result) -> list[list[str]]:
+    """A header, and the answers for the episodes with overlap of each target that lacks it somewhere."""
+    rows = [["Where there is overlap", "Episodes", "Value", f"Against {baseline(result)}"]]
+    for target in result.targets:
+        if found := target.with_overlap:
+            apart = _both(found.versus_logger if result.reference is None else found.versus_reference, signed=True)
+            if (shared := found.share_with_reference) and shared < found.share - 1e-9:
+                apart += f", in {shared:.1%} of episodes"
+            rows.append([target.target, f"{found.share:.1%}", _both(found.value), apart])
+    return rows
+
+
+def overlap_lines(result: Result) -> list[str]:
+    return [
+        f"In {1 - found.share:.1%} of the episodes, the logger never does what {target.target} would at the start. "
+        f"The value of the other {found.share:.1%} is {_both(found.value)}. The interval for all episodes also allows "
+        "for what the log cannot show."
+        for target in result.targets
+        if (found := target.with_overlap) and found.share < 1
+    ]
+
+
+def chosen_names(targets: Sequence[TargetResult]) -> list[str]:
+    """Return the estimators that ran. The batches of a large log may have chosen different ones."""
+    return list(dict.fromkeys(name for target in targets for name in target.chosen.split(" and ")))
 
 
 def group_rows(result: Result) -> list[list[str]]:
@@ -135,7 +163,7 @@ def reading_lines(result: Result) -> list[str]:
 
 
 def method_lines(result: Result) -> list[str]:
-    chosen = " and ".join(dict.fromkeys(target.chosen for target in result.targets))
+    chosen = " and ".join(chosen_names(result.targets))
     estimator = chosen if chosen == result.estimator else f"{result.estimator}, which chose {chosen}"
     fit = "" if result.behavior in (None, "logged") else f" with history {result.history}"
     lines = [

@@ -1,9 +1,9 @@
 """One method's estimates on one seed's episodes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from copy import copy
 from functools import partial
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -17,6 +17,9 @@ from reweigh.methods.recipe import Outcome, Recipe
 from reweigh.questions import Questions
 from reweigh.results import Result
 from reweigh.study.fits import restored
+
+if TYPE_CHECKING:
+    from reweigh.inference.checks import Checks
 
 Row = dict[str, Any]
 BLANK: Row = dict.fromkeys(("value", "lower", "upper", "ess", "logged_return"), float("nan")) | {
@@ -49,8 +52,8 @@ def estimate(settings: Row, recipe: Recipe, batch: Prefixes, size: int, fit: Any
 def _row(outcome: Outcome | NoEstimate) -> Row:
     if isinstance(outcome, NoEstimate):
         return {"note": str(outcome)}
-    sample, estimate, uncertain = outcome.sample, outcome.assessment.estimate, outcome.assessment.uncertain
-    interval = dict(zip(("lower", "upper"), uncertain.interval(), strict=True)) if uncertain else {}
+    sample, estimate, score = outcome.sample, outcome.assessment.estimate, outcome.assessment.score
+    interval = dict(zip(("lower", "upper"), score.interval(), strict=True)) if score else {}
     unweighted = BLANK["ess"] if estimate.provenance.rests_on_model else sample.log.episodes
     ess = sample.weights.final_totals.ess[0] if sample.propensities else unweighted
     return interval | {"value": estimate.value, "ess": ess, "chosen": estimate.provenance.chosen}
@@ -64,7 +67,7 @@ def _whole_log(log: Log, recipe: Recipe, settings: Row, stored: Callable[[Log], 
         result, details = evaluate_log(log, recipe, settings["name"], questions_of(settings), stored=stored)
     except NoEstimate as reason:
         return [{"target": target.name, "note": str(reason)} for target in log.targets]
-    rows = result_rows(result, {name: vars(each) for name, each in details.checks(result.confidence).items()})
+    rows = result_rows(result, details.checks(result.confidence))
     if settings["questions"]["save_weights"] and result.behavior:
         rows[0]["weights"] = details.weights()
     return rows
@@ -74,9 +77,9 @@ def questions_of(settings: Row) -> Questions:
     return Questions(**{name: value for name, value in settings["questions"].items() if name != "save_weights"})
 
 
-def result_rows(result: Result, checks: Row) -> list[Row]:
+def result_rows(result: Result, checks: "Mapping[str, Checks]") -> list[Row]:
     """Return a row for each target. The first also has all that the report shows."""
     kept = ("target", "value", "lower", "upper", "ess", "chosen")
     rows = [{name: value for name in kept if (value := getattr(target, name)) is not None} for target in result.targets]
-    rows[0]["result"] = {"result": result.to_dict(), "checks": checks}
+    rows[0]["result"] = {"result": result.to_dict(), "checks": {name: vars(each) for name, each in checks.items()}}
     return rows + [{"target": name, "note": reason} for name, reason in result.declined.items()]

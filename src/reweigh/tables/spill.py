@@ -1,4 +1,4 @@
-"""Dealing a parquet source's rows into batches, through a temporary file."""
+"""Partitioning a parquet source's rows into batches, through a temporary file."""
 
 import errno
 import tempfile
@@ -29,11 +29,21 @@ def hashed(cells: Any) -> Hashes:
         return hash_array(cells)
     if pa.types.is_integer(cells.type):
         return hash_array(to_numpy(cells.cast("int64", safe=False).fill_null(np.iinfo(np.int64).min)))
-    text = pa.chunked_array([cells] if isinstance(cells, pa.Array) else cells).combine_chunks()
-    plain = text.dictionary_decode() if pa.types.is_dictionary(text.type) else text
-    coded = plain.dictionary_encode(null_encoding="encode")
-    distinct = hash_array(np.array([str(each) for each in coded.dictionary.to_pylist()], object), categorize=False)
-    return np.asarray(distinct[coded.indices.to_numpy()])
+    plain = pa.chunked_array([cells] if isinstance(cells, pa.Array) else cells).combine_chunks()
+    plain = plain.storage if isinstance(plain.type, pa.BaseExtensionType) else plain
+    plain = plain.dictionary_decode() if pa.types.is_dictionary(plain.type) else plain
+    # Times as fine as a nanosecond have no Python value.
+    if pa.types.is_temporal(plain.type):
+        return hashed(plain.view(pa.int64() if plain.type.bit_width == 64 else pa.int32()))
+
+    def of_each(values: Any) -> Hashes:
+        return hash_array(np.array([str(each) for each in values.to_pylist()], object), categorize=False)
+
+    try:
+        coded = plain.dictionary_encode(null_encoding="encode")
+    except pa.ArrowNotImplementedError:
+        return of_each(plain)
+    return np.asarray(of_each(coded.dictionary)[coded.indices.to_numpy()])
 
 
 class Spill:
@@ -42,7 +52,7 @@ class Spill:
     def __init__(self, file: IO[bytes], wanted: range) -> None:
         self._file, self._places = file, {batch: list[tuple[int, int]]() for batch in wanted}
 
-    def deal(
+    def partition(
         self, source: ParquetSource, columns: list[str], batch_of: Callable[[Any], NDArray[Any]], track: Track
     ) -> None:
         size, wanted = max(_CHUNK_CELLS // source.width(columns), 1000), list(self._places)

@@ -3,7 +3,6 @@
 import numpy as np
 
 from reweigh.episodes.arrays import Bools
-from reweigh.episodes.horizon import lengths_pile_up
 from reweigh.episodes.log import Log
 
 
@@ -13,10 +12,11 @@ def has_time_limit(log: Log) -> bool:
     The log may say so. Otherwise lengths pile up at a limit, and thin out where there is none. A pile counts
     even against a `terminated` flag, which logs of fixed length often set on the last step.
     """
-    lengths, longest = log.layout.lengths, log.layout.longest
-    if log.truncated is not None and log.truncated[lengths == longest].any():
-        return True
-    return lengths_pile_up(log)
+    lengths = log.lengths
+    # In a batch that lacks the whole log's longest episodes, none reaches the limit.
+    if log.layout.longest < lengths.longest:
+        return False
+    return bool(lengths.cut is not None and lengths.cut[-1]) or lengths.pile_up
 
 
 def endings(log: Log) -> tuple[Bools, Bools]:

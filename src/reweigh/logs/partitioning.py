@@ -4,7 +4,7 @@ A model learns little of a label, such as a customer's, that has a few rows in e
 one label stay together, as far as that leaves the batches even.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any, NamedTuple
@@ -12,12 +12,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from reweigh.episodes.arrays import Ints, factorize
-from reweigh.tables.arrow import Arrow
+from reweigh.tables.arrow import Arrow, to_arrow
 from reweigh.tables.parquet_files import ParquetSource
 from reweigh.tables.spill import POSITION, Hashes, Track, hashed, spilling
 
 # A label is spread over as many batches as leaves it so many rows in each, or this share of a small batch.
-_LOT_ROWS, _LOT_SHARE = 1000, 0.01
+_LABEL_ROWS, _LABEL_SHARE = 1000, 0.01
 
 
 class Labels(NamedTuple):
@@ -29,7 +29,7 @@ class Labels(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Dealing:
+class Partitioning:
     """`key` names the episodes' column, and `rows` is a batch's size. Without `together`, batches are random."""
 
     source: ParquetSource
@@ -42,8 +42,8 @@ class Dealing:
         return -(-self.source.rows // self.rows)
 
     @property
-    def _lot_rows(self) -> float:
-        return min(_LOT_ROWS, _LOT_SHARE * self.rows)
+    def _label_rows(self) -> float:
+        return min(_LABEL_ROWS, _LABEL_SHARE * self.rows)
 
     @property
     def columns(self) -> list[str]:
@@ -57,11 +57,6 @@ class Dealing:
         label, spread = self._placed(table)
         return np.asarray((label % np.uint64(self.count) + self.episodes(table) % spread) % np.uint64(self.count))
 
-    def lots(self, table: Arrow) -> Hashes | None:
-        """Return a hash that is equal for the rows which came to a batch together."""
-        label, spread = self._placed(table)
-        return self.together and np.where(spread < self.count, label, self.episodes(table))
-
     def _placed(self, table: Arrow) -> tuple[Any, Any]:
         """Return each row's label, and the number of batches that it is spread over."""
         if self.together is None:
@@ -69,7 +64,7 @@ class Dealing:
         columns, repeated, rows = self.together
         label = _label(table, columns)
         at = np.minimum(repeated.searchsorted(label), len(repeated) - 1)
-        spreads = np.clip(rows // self._lot_rows, 1, self.count).astype(np.uint64)
+        spreads = np.clip(rows // self._label_rows, 1, self.count).astype(np.uint64)
         return label, np.where(repeated[at] == label, spreads[at], np.uint64(1))
 
     def tables(self, columns: Sequence[str], wanted: range, track: Track, doing: str) -> Iterator[tuple[int, Arrow]]:
@@ -77,19 +72,29 @@ class Dealing:
         if not wanted:
             return
         with spilling(wanted) as spill:
-            spill.deal(self.source, list(dict.fromkeys(filter(None, [*columns, self.key]))), self.batches, track)
+            spill.partition(self.source, list(dict.fromkeys(filter(None, [*columns, self.key]))), self.batches, track)
             yield from ((at, table) for at in track(wanted, doing) if len(table := spill.read(at)))
 
-    def surveyed(self, columns: list[str], track: Track) -> tuple["Dealing", dict[str, float]]:
-        """Return the dealing that suits these state columns. For each that it leaves spread though many of its values
-        repeat, also return how many other rows of a batch share a typical row's value.
+    def in_any_parts(self, columns: Sequence[str], track: Track, doing: str) -> Generator[Arrow, None, None]:
+        """Yield all rows, in parts of whole episodes. Where each row is one, that needs no temporary file."""
+        if self.key is not None:
+            yield from (table for _, table in self.tables(columns, range(self.count), track, doing))
+            return
+        for at, chunk in zip(
+            track(range(self.count), doing), self.source.chunks(list(columns), self.rows), strict=False
+        ):
+            yield chunk.append_column(POSITION, to_arrow(at * self.rows + np.arange(len(chunk)))).combine_chunks()
+
+    def by_label(self, columns: list[str], track: Track) -> tuple["Partitioning", dict[str, float]]:
+        """Return the partitioning that suits these state columns. For each that it leaves spread though many of its
+        values repeat, also return how many other rows of a batch share a typical row's value.
         """
         sample = dict(self.tables(columns, range(1), track, "Sampling the states")).get(0)
         if sample is None:
             return self, {}
         each = sorted((self._labels(sample, [name]) for name in columns), key=lambda found: -len(found.repeated))
         each += [self._labels(sample, columns)] if len(columns) > 1 else []
-        many = [found for found in each if len(found.repeated) > self.rows / self._lot_rows]
+        many = [found for found in each if len(found.repeated) > self.rows / self._label_rows]
         together = next((found for found in many if self._are_steady(sample, found.columns, track)), None)
         left = [found.columns for found in many if found is not together]
         spread = {name: factorize(hashed(sample[name])) for name in columns if [name] in left}
@@ -109,8 +114,8 @@ class Dealing:
             label, episodes = _label(table, columns), factorize(self.episodes(table))
             return np.array_equal(label, label[episodes.first()][episodes.codes])
 
-        everything = self.tables(columns, range(self.count), track, "Checking the states")
-        return self.key is None or (steady(sample) and all(steady(table) for _, table in everything))
+        everything = self.in_any_parts(columns, track, "Checking the states")
+        return self.key is None or (steady(sample) and all(map(steady, everything)))
 
 
 def _label(table: Arrow, columns: list[str]) -> Hashes:

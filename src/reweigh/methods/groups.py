@@ -1,0 +1,63 @@
+"""Estimating a target in each group of a log."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from reweigh.episodes.arrays import Bools
+from reweigh.episodes.columns import Column
+from reweigh.episodes.log import Log
+from reweigh.errors import NoEstimate
+from reweigh.estimators.base import Sample
+from reweigh.inference.disclosure import FEWEST_UNITS, nameable_labels, people
+from reweigh.methods.findings import GroupSize
+from reweigh.methods.recipe import Outcome, Recipe
+
+
+def members_by_group(log: Log) -> dict[str, Bools]:
+    """Return the members of each group that has any."""
+    if log.groups is None:
+        return {}
+    assert log.groups.labels is not None
+    within = np.ones(log.layout.episodes, bool) if log.members is None else log.members
+    codes = np.unique(log.groups.values[within]).tolist()
+    return {str(log.groups.labels[code]): within & (log.groups.values == code) for code in codes}
+
+
+def group_sizes(log: Log) -> dict[str, GroupSize]:
+    if log.groups is None:
+        return {}
+    assert log.groups.labels is not None
+    # The user asked for these groups, so their number alone is no sign that each is a person.
+    nameable = dict(zip(map(str, log.groups.labels), nameable_labels(log.groups).tolist(), strict=True))
+    owners = people(log)
+    return {
+        name: GroupSize(tuple(np.unique(owners[members])[:FEWEST_UNITS].tolist()), nameable[name])
+        for name, members in members_by_group(log).items()
+    }
+
+
+def group_outcomes(recipe: Recipe, sample: Sample, wanted: list[str]) -> Iterator[tuple[str, Outcome | NoEstimate]]:
+    """Yield each wanted group's outcome, or the reason for none. All groups share models of the whole log."""
+    log, groups, about = sample.log, sample.log.groups, sample.log.subgroups
+    if groups is None or not wanted:
+        return
+    if not about.by_in_state:
+        log = replace(log, state=(*log.state, Column(groups.name, log.layout.spread(groups.values), groups.labels)))
+        source = sample.propensities and recipe.propensities(log)
+        log = recipe.among(log, source, by_action=about.among_acts)
+        sample = recipe.sample(log, source)
+    members = members_by_group(log)
+    for name in (wanted[index] for index in recipe.progress(range(len(wanted)), "Estimating in each group")):
+        try:
+            in_group = groups.values == groups.values[members[name].argmax()]
+            own = log.having(members=members[name], chances=None if log.chances is None else log.chances * in_group)
+            own = recipe.among(own, sample.propensities, by_action=about.by_acts)
+            outcome = recipe.outcome(recipe.restricted(sample, own), interval=True)
+            if outcome.assessment.by_unit.value is None:
+                raise NoEstimate(outcome.assessment.estimate.sampling.why_no_interval)
+        except NoEstimate as reason:
+            yield name, reason
+        else:
+            yield name, outcome

@@ -65,7 +65,7 @@ def test_the_diagnostics_are_those_of_all_rows(both):
     assert streamed.largest_weight_share == pytest.approx(500 / weights.sum())
     assert streamed.logged_likelihood == pytest.approx(np.log(frame["behavior_prob"]).mean())
     assert streamed.episodes_needed == pytest.approx(whole.episodes_needed, rel=0.1)
-    checks = streamed.views.details.checks(0.95)["always:1"]
+    checks = streamed.views.details.checks(0.95)["always 1"]
     assert sum(checks.spread["counts"]) == pytest.approx(frame["action"].sum())
     assert checks.spread["edges"][-1] == pytest.approx(np.log10(500))
     assert streamed.figures().keys() == whole.figures().keys()
@@ -99,7 +99,7 @@ def test_an_action_that_most_batches_lack_has_the_whole_logs_value(both):
     frame = flips()
     frame.loc[[5, 6], ["action", "behavior_prob"]] = [2, 2 / 12_000]
     _, streamed = both(frame, **WIS | {"target": ["always:1", "always:2"]})
-    expected = {f"always:{action}": frame.loc[frame["action"] == action, "reward"].mean() for action in (1, 2)}
+    expected = {f"always {action}": frame.loc[frame["action"] == action, "reward"].mean() for action in (1, 2)}
     assert {each.target: each.value for each in streamed.targets} == pytest.approx(expected)
 
 
@@ -123,12 +123,11 @@ def test_ids_may_have_any_type(both, ids):
     assert streamed.episodes == 1000 and streamed.value == pytest.approx(whole.value, rel=1e-10)
 
 
-def test_a_blank_reward_means_the_same_in_every_batch(both):
-    """One early reward shows that outcomes do not come only at the end, so every other episode is lost at its start."""
-    frame = flips().assign(episode=np.arange(12_000) // 2)
-    frame.loc[2::2, "reward"] = np.nan
-    whole, streamed = both(frame, blank_reward="missing", **WIS | {"estimator": "is"})
-    assert streamed.censored == whole.censored == 5999
+def test_a_batch_may_have_only_blank_rewards(both):
+    frame = flips().assign(reward=np.nan)
+    frame.loc[[5, 6], ["action", "reward"]] = [1, 300.0]
+    _, streamed = both(frame, blank_reward="zero", **WIS)
+    assert streamed.value == pytest.approx(600 / frame["action"].sum())
 
 
 def test_blanks_that_the_whole_log_explains_are_not_refused_in_a_batch(both):

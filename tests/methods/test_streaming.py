@@ -114,7 +114,7 @@ def test_a_subgroup_that_some_batches_lack_has_the_whole_logs_value(frame, tmp_p
     assert result.groups["rare"].value == pytest.approx(alone.value, rel=1e-10)
     among = reweigh.evaluate(path, among="kind = 'rare'", **options)
     assert among.episodes == 3000 and among.value == pytest.approx(alone.value, rel=1e-10)
-    with pytest.raises(reweigh.InputError, match="0 of the episodes.*11 batches"):
+    with pytest.raises(reweigh.InputError, match=r"0 of the episodes.*11 batches"):
         reweigh.evaluate(path, among="kind = 'none'", **options)
 
 

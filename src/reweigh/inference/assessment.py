@@ -58,7 +58,7 @@ def with_overlap(sample: Sample, estimate: Estimate, *, may_decline: bool) -> As
         found = support(sample)
     own, overlap, by_model = estimate.identification, estimate.weighting.overlap, estimate.provenance.rests_on_model
     if own is not None and own.measures_overlap:
-        coverage = Coverage(found, own.share, True, by_model)
+        coverage = Coverage(found, float(own.share), True, by_model)
     else:
         coverage = Coverage(found, found.missing, False, by_model, overlap and overlap(sample.weights.unclipped()))
     if may_decline and not sample.log.is_batch and (refusal := coverage.refusal()):

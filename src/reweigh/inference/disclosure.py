@@ -13,7 +13,6 @@ import numpy as np
 from reweigh.episodes.arrays import Bools, Floats, Groups, Ints, cross, factorize
 from reweigh.episodes.columns import Column
 from reweigh.episodes.log import Log
-from reweigh.tables.spill import hashed
 
 FEWEST_UNITS = 10
 # With more levels than this, each may be one person with many episodes, in a log that does not mark its clusters.
@@ -66,6 +65,9 @@ def people(log: Log) -> Ints:
         return groups.codes
     if column is None:
         return log.clusters
+    # Imported here, so that an edit to the readers does not make the study redo every estimate.
+    from reweigh.tables.spill import hashed
+
     return (hashed(column.decoded(log.layout.starts)) % np.uint64(_HASHED_PEOPLE)).astype(np.int64)
 
 

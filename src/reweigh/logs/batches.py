@@ -1,7 +1,7 @@
 """A parquet log as batches of whole episodes, each a `Log` like any other."""
 
-from collections.abc import Generator, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -91,6 +91,12 @@ class Batches:
             headers = list(dict.fromkeys(part.header for part in loaded.fields[role]))
             roles[role] = headers if set(headers) <= set(source.headers) else mapping[role]
         return Batches(Partitioning(source, named.get("episode"), rows), options, columns, people, codes, logged, roles)
+
+    @contextmanager
+    def held(self, track: Track) -> Iterator["Batches"]:
+        """Partition all the rows once, for several passes over the batches."""
+        with self.partitioning.holding(self.columns, range(self.partitioning.count), track) as partitioning:
+            yield replace(self, partitioning=partitioning)
 
     def surveyed(self, track: Track) -> "Batches":
         """Return the batches with what a first pass over a few columns finds of the whole log."""

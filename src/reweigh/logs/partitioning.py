@@ -5,6 +5,7 @@ one label stay together, as far as that leaves the batches even.
 """
 
 from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any, NamedTuple
@@ -14,7 +15,7 @@ import numpy as np
 from reweigh.episodes.arrays import Ints, factorize
 from reweigh.tables.arrow import Arrow, to_arrow
 from reweigh.tables.parquet_files import ParquetSource
-from reweigh.tables.spill import POSITION, Hashes, Track, hashed, spilling
+from reweigh.tables.spill import POSITION, Hashes, Spill, Track, hashed, spilling
 
 # A label is spread over as many batches as leaves it so many rows in each, or this share of a small batch.
 _LABEL_ROWS, _LABEL_SHARE = 1000, 0.01
@@ -30,12 +31,16 @@ class Labels(NamedTuple):
 
 @dataclass(frozen=True)
 class Partitioning:
-    """`key` names the episodes' column, and `rows` is a batch's size. Without `together`, batches are random."""
+    """`key` names the episodes' column, and `rows` is a batch's size. Without `together`, batches are random.
+
+    Passes over the batches share the temporary file that is `held`, if there is one.
+    """
 
     source: ParquetSource
     key: str | None
     rows: int
     together: Labels | None = None
+    held: Spill | None = None
 
     @property
     def count(self) -> int:
@@ -67,18 +72,27 @@ class Partitioning:
         spreads = np.clip(rows // self._label_rows, 1, self.count).astype(np.uint64)
         return label, np.where(repeated[at] == label, spreads[at], np.uint64(1))
 
-    def tables(self, columns: Sequence[str], wanted: range, track: Track, doing: str) -> Iterator[tuple[int, Arrow]]:
-        """Yield the numbers and rows of those batches that have any."""
-        if not wanted:
+    @contextmanager
+    def holding(self, columns: Sequence[str], wanted: range, track: Track) -> Iterator["Partitioning"]:
+        """Write these columns of the wanted batches to a temporary file, unless one is held already."""
+        if self.held is not None or not wanted:
+            yield self
             return
         with spilling(wanted) as spill:
             spill.partition(self.source, list(dict.fromkeys(filter(None, [*columns, self.key]))), self.batches, track)
-            yield from ((at, table) for at in track(wanted, doing) if len(table := spill.read(at)))
+            yield replace(self, held=spill)
+
+    def tables(self, columns: Sequence[str], wanted: range, track: Track, doing: str) -> Iterator[tuple[int, Arrow]]:
+        """Yield the numbers and rows of those batches that have any."""
+        with self.holding(columns, wanted, track) as own:
+            yield from ((at, table) for at in track(wanted, doing) if own.held and len(table := own.held.read(at)))
 
     def in_any_parts(self, columns: Sequence[str], track: Track, doing: str) -> Generator[Arrow, None, None]:
         """Yield all rows, in parts of whole episodes. Where each row is one, that needs no temporary file."""
         if self.key is not None:
-            yield from (table for _, table in self.tables(columns, range(self.count), track, doing))
+            yield from (
+                table for _, table in replace(self, together=None).tables(columns, range(self.count), track, doing)
+            )
             return
         for at, chunk in zip(
             track(range(self.count), doing), self.source.chunks(list(columns), self.rows), strict=False

@@ -113,7 +113,7 @@ def _target(outcome: Outcome, plan: Plan) -> TargetFindings:
         behavior=Behavior(source.name, source.history, source.reason, source.is_logged) if source else None,
         method=outcome.assessment.method,
         why_no_interval=estimate.sampling.why_no_interval,
-        running=estimate.extent.running,
+        running=float(estimate.extent.running),
         without_overlap=0.0 if outside is None else float(np.average(outside, weights=masses_of(log))),
     )
 

@@ -62,9 +62,10 @@ def evaluate_batches(
     """Return the whole log's result and its checks. Every batch's details are given to `save`."""
     count = batches.partitioning.count
     try:
-        batches = batches.surveyed(recipe.progress)
-        counts = [counted(batches, range(count), recipe, horizon)] if recipe.plan.counts_first else []
-        scored = score(batches, range(count), recipe, asked, horizon, counts, save)
+        with batches.held(recipe.progress) as held:
+            held = held.surveyed(recipe.progress)
+            counts = [counted(held, range(count), recipe, horizon)] if recipe.plan.counts_first else []
+            scored = score(held, range(count), recipe, asked, horizon, counts, save)
         result, checks = finished([scored], recipe.plan, estimator, asked)
     except (InputError, NoEstimate) as error:
         size = f"{count:,} batches of about {batches.partitioning.source.rows // count:,} rows"
@@ -99,14 +100,18 @@ def score(
         assert own is not None
         return replace(own, likelihoods=Likelihoods(table.logprob(log)))
 
+    def of_batch(log: Log) -> Scored:
+        """Nothing else of the batch outlives this call."""
+        log = within_horizon(log, horizon, recipe.plan.gamma)
+        findings, details = examined(log, recipe, asked, stored=from_table if recipe.plan.counts_first else None)
+        if details.kept:
+            save(details)
+        return _bounded(findings, details, log, batches)
+
     with closing(batches.read(wanted, recipe.progress)) as logs:
-        for log in (within_horizon(each, horizon, recipe.plan.gamma) for each in logs):
-            findings, details = examined(log, recipe, asked, stored=from_table if recipe.plan.counts_first else None)
-            if details.kept:
-                save(details)
-            own = _bounded(findings, details, log, batches)
+        for own in map(of_batch, logs):
             scored = own if scored is None else scored.pooled(own)
-            if len(scored.findings.declined) == len(log.targets):
+            if len(scored.findings.declined) == len(scored.findings.log.targets):
                 raise no_estimate(scored.findings.declined)
     return scored
 

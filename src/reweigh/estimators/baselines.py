@@ -1,10 +1,12 @@
 """Estimates that use no weights."""
 
+from functools import partial
+
 import numpy as np
 
 from reweigh.episodes.arrays import Floats
 from reweigh.episodes.likelihoods import Likelihoods
-from reweigh.estimators.base import Estimate, Sample
+from reweigh.estimators.base import Estimate, Sample, normalised
 from reweigh.estimators.per_decision import average_of_steps
 
 
@@ -21,6 +23,5 @@ def mean_return(sample: Sample) -> Estimate:
     if log.observation is None:
         return mean_of(sample.returns, own)
     certain = Likelihoods.certain(log.layout.rows)
-    return average_of_steps(
-        log.weights(certain, certain).counting(log.start_weights), log.reward, sample.gamma, normalise=True
-    )
+    weights = log.weights(certain, certain).counting(log.start_weights)
+    return normalised(log, weights, partial(average_of_steps, weights, log.reward, sample.gamma))

@@ -1,11 +1,11 @@
 """Estimators with a value model (Jiang and Li 2016; Thomas and Brunskill 2016)."""
 
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
-from reweigh.estimators.base import Estimate, Provenance, Sample
+from reweigh.estimators.base import Estimate, Provenance, Sample, normalised
 from reweigh.estimators.baselines import mean_of
 from reweigh.estimators.per_decision import average_of_steps
 from reweigh.estimators.uncertainty import IdentificationBounds, SamplingError
@@ -62,7 +62,8 @@ def _corrected(sample: Sample, *, normalise: bool) -> Estimate:
     """Regrouped by weight, the sum is V_0 + Σ_t γ^t W_t (R_t + γ V_{t+1} − Q_t)."""
     values = sample.values
     weights = sample.held_out_weights(values)
-    correction = average_of_steps(weights, sample.td_errors(values.q, values.v), sample.gamma, normalise=normalise)
+    average = partial(average_of_steps, weights, sample.td_errors(values.q, values.v), sample.gamma)
+    correction = normalised(sample.log, weights, average) if normalise else average(normalise=False)
     start = mean_of(values.v[sample.log.layout.starts], weights.frequencies)
     first, second = start.influence, correction.influence
     assert first is not None and second is not None

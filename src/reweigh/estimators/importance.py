@@ -14,7 +14,7 @@ def ordinary(sample: Sample) -> Estimate:
 
 def weighted(sample: Sample) -> Estimate:
     """`wis`: Σ W_last G / Σ W_last."""
-    return normalised(sample, partial(_average, sample.weights, sample.returns))
+    return normalised(sample.log, sample.weights, partial(_average, sample.weights, sample.returns))
 
 
 def _average(weights: Weights, returns: Floats, *, normalise: bool) -> Estimate:

@@ -18,7 +18,9 @@ def ordinary(sample: Sample) -> Estimate:
 
 def weighted(sample: Sample) -> Estimate:
     """`wpdis`: `pdis` with W_t divided by its mean over episodes at each t."""
-    return normalised(sample, partial(average_of_steps, sample.weights, sample.log.reward, sample.gamma))
+    return normalised(
+        sample.log, sample.weights, partial(average_of_steps, sample.weights, sample.log.reward, sample.gamma)
+    )
 
 
 def average_of_steps(weights: Weights, terms: Floats, gamma: float, *, normalise: bool) -> Estimate:

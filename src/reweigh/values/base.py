@@ -52,7 +52,7 @@ class Problem:
         return errors if self.log.observation is None else errors * (self.log.observation > 0)
 
 
-class Guess(NamedTuple):
+class Extrapolation(NamedTuple):
     """The share of the target's episodes whose return a model had to guess, and how far off its value may be."""
 
     share: float
@@ -69,7 +69,7 @@ class ModelValue(NamedTuple):
     value: float
     influence: Floats
     unseen_variance: float
-    guess: Guess
+    guess: Extrapolation
     missing: float | None = None
 
 

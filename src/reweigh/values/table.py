@@ -12,7 +12,7 @@ from reweigh.episodes.log import Log
 from reweigh.episodes.policies import Target, target_table
 from reweigh.errors import InputError, NoEstimate
 from reweigh.learners.folds import fold_by_episode
-from reweigh.values.base import Guess, ModelValue, Problem, Values
+from reweigh.values.base import Extrapolation, ModelValue, Problem, Values
 from reweigh.values.chain import MOST_STORED, Chain, TooLarge
 from reweigh.values.tempering import tempered
 from reweigh.values.time_limit import has_time_limit, possible_returns
@@ -149,7 +149,7 @@ class TableModel:
         absent[self.problem.log.layout.step if self.each_step else 0, self.table.contexts.codes] = False
         return absent
 
-    def first_departures(self) -> Guess:
+    def first_departures(self) -> Extrapolation:
         """Return the discounted chance of taking an unseen action there, and how far off the value may then be."""
         log, gamma = self.problem.log, self.problem.gamma
         hazards, forward = self._absent * np.append(self.rewards.unseen, 0), self.chain.moves.T.tocsr()
@@ -165,16 +165,16 @@ class TableModel:
         )
         # Different states will not all turn out the same way, so their errors add up as noise does.
         sides = (float(np.linalg.norm((leaving * np.maximum(room, 0)).sum(axis=0))) for room in rooms)
-        return Guess(float(leaving.sum()), *sides)
+        return Extrapolation(float(leaving.sum()), *sides)
 
-    def _guess(self) -> Guess:
+    def _guess(self) -> Extrapolation:
         """An action that was never logged in a context may lead to any of the logged returns from a step on."""
         ahead = self.problem.log.returns_ahead(self.problem.gamma)
         guessed, value = self.occupancy[:, :-1] * self.rewards.unseen, self.value[: len(self.occupancy), :-1]
         # The expected number of such actions in an episode bounds the chance of taking one.
         shrink = 1 / max(float(guessed.sum()), 1.0)
         rooms = np.maximum(value - ahead.min(), 0), np.maximum(ahead.max() - value, 0)
-        return Guess(shrink * float(guessed.sum()), *(shrink * float((guessed * room).sum()) for room in rooms))
+        return Extrapolation(shrink * float(guessed.sum()), *(shrink * float((guessed * room).sum()) for room in rooms))
 
     def _unseen_variance(self, outcome: Floats) -> float:
         """An action that was never logged may differ from the others as much as they do from each other."""

@@ -13,7 +13,7 @@ from reweigh.episodes.policies import ActionTable, Normal, Target
 from reweigh.episodes.resampling import subsample
 from reweigh.learners.folds import shuffled_episodes
 from reweigh.learners.sharing import shared
-from reweigh.values.base import Guess
+from reweigh.values.base import Extrapolation
 from reweigh.values.world.acting import Acting, acting, imitating
 from reweigh.values.world.dynamics import Dynamics
 from reweigh.values.world.novelty import Novelty
@@ -34,7 +34,7 @@ class Simulated(NamedTuple):
     episodes: Ints
     shares: Floats
     returns: Floats
-    guess: Guess
+    guess: Extrapolation
     extremes: tuple[float, float]
     running: float
 
@@ -97,6 +97,6 @@ def simulate(log: Log, target: Target, gamma: float) -> Simulated:
     known = np.concatenate([log.returns_ahead(gamma), np.quantile(runs.returns, [0.01, 0.99])])
     least = share * float(np.ptp(known)) / 2
     below, above = (max(room, least) for room in (guessed - share * known.min(), share * known.max() - guessed))
-    guess = Guess(share, float(below) + world.logger_error, float(above) + world.logger_error)
+    guess = Extrapolation(share, float(below) + world.logger_error, float(above) + world.logger_error)
     returns = np.append(log.returns(gamma), known[-2:])
     return Simulated(value, influence, episodes, shares, runs.returns, guess, (returns.min(), returns.max()), running)

@@ -53,10 +53,8 @@ def test_copies_of_a_person_add_no_precision(name, estimator):
     frame = random_frame(0, episodes=300, longest=1).drop(columns=["episode", "step"])
     frame["target_prob"] = frame["behavior_prob"]
     copies = pd.concat([frame] * 9).rename_axis(name).reset_index()
-    once, nine, apart = (
-        reweigh.evaluate(log, estimator, "logged", column=column)
-        for log, column in ((frame, {}), (copies, {}), (copies, {"cluster": ""}))
-    )
+    once, nine = (reweigh.evaluate(log, estimator, "logged") for log in (frame, copies))
+    apart = reweigh.evaluate(copies, "wis", "logged", column={"cluster": ""})
     assert nine.upper - nine.lower == pytest.approx(once.upper - once.lower, rel=0.25 if estimator == "auto" else 1e-3)
     assert apart.upper - apart.lower < 0.4 * (once.upper - once.lower)
     assert f"clustered by '{name}', into 300" in nine.reading

@@ -53,7 +53,8 @@ def _mismatch(source: str, expected: str, frame: pd.DataFrame) -> InputError:
 
 def _with_categories(booster: Any, source: str, frame: pd.DataFrame, declared: Sequence[str]) -> pd.DataFrame:
     """LightGBM keeps a list of categories for each categorical column, in order, and not which columns they were."""
-    known = booster.params.get("categorical_column") or booster.params.get("categorical_feature") or ()
+    described = booster.dump_model(1)["feature_infos"]
+    known = [at for at, name in enumerate(booster.feature_name()) if described.get(name, {}).get("values")]
     named = [name for at, name in enumerate(frame) if at in known or not pd.api.types.is_numeric_dtype(frame[name])]
     if len(named) != len(booster.pandas_categorical):
         named = [name for name in frame if name in named or name in declared]

@@ -150,7 +150,9 @@ def _answer(model: _Model, frame: pd.DataFrame) -> tuple[Any, labels.Labels | No
             answer = answer[0]
         if predicts and hasattr(policy, "reset") and not np.array_equal(answer, _first(model.ask("predict", frame))):
             raise InputError(f"{source}: its actions depend on what it was asked before. {_AS_A_COLUMN}")
-        if booster_of(policy) is policy and str(policy.params.get("objective")).startswith(("binary", "multiclass")):
+        if booster_of(policy) is policy and policy.dump_model(1).get("objective", "").startswith(
+            ("binary", "multiclass")
+        ):
             answer, predicts = np.column_stack([1 - answer, answer]) if answer.ndim == 1 else answer, False
     else:
         answer = policy(frame)

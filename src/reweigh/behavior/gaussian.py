@@ -30,7 +30,7 @@ class Gaussian:
             weighted = x if log.episode_weights is None else x * weight[rows, None]
             products = weighted.T @ x
             if rows.start == 0:
-                rough = solve(products, weighted.T @ actions[rows])
+                rough[:] = solve(products, weighted.T @ actions[rows])
             residual = actions[rows].T - rough.T @ x.T
             gram, moment = gram + products, moment + (residual @ weighted).T
             squares = squares + residual**2 @ weight[rows]

@@ -57,7 +57,7 @@ def predictive_past(log: Log, inputs: Inputs, past: list[history.Summary]) -> li
         return []
     actions, x = commonest_indicators(log.action_values) if log.discrete else log.action_matrix, inputs.matrix()
     present = Polynomial(x, actions, inputs.design, state_labels=True)
-    return history.predictive(past, lambda rows: present(x[rows]), actions, log.row_weights())
+    return history.predictive(log, past, lambda rows: present(x[rows]), actions, log.row_weights())
 
 
 def _target_preferences(log: Log) -> Inputs:
@@ -86,7 +86,9 @@ def _discrete(log: Log, inputs: Inputs, past: list[history.Summary], lags: int |
     probability, learners, own = found.probability, found.learners, 1.0
     # A target's probabilities of the logged actions are a distribution only if they depend on the state alone.
     target, folds = log.targets[0], Folds.of(log)
-    if target.distribution is not None or (contexts.fill_a_table() and target_table(contexts.cells(), target) is not None):
+    if target.distribution is not None or (
+        contexts.fill_a_table() and target_table(contexts.cells(), target) is not None
+    ):
         members = np.column_stack([probability, np.exp(target.logprob)])
         shares = likelihood_weights(members, folds.weight).clip([_LEAST_SHARE, 0], [1, 1 - _LEAST_SHARE])
         if folds.clearly_better(np.log(members @ shares / probability), MARGIN):

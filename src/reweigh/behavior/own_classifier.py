@@ -90,7 +90,7 @@ def cross_fitted(name: str, classifier: Any, history: int, log: Log) -> Propensi
 
 
 @contextmanager
-def _naming_the_columns(x: pd.DataFrame) -> Iterator[None]:
+def _naming_the_columns(x: Any) -> Iterator[None]:
     try:
         yield
     except (ValueError, KeyError, TypeError, AttributeError) as error:

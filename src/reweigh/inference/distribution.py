@@ -64,7 +64,9 @@ class Weighted:
             edges = np.quantile(first_values[self._population > 0], np.linspace(0, 1, room // 2 + 1)[1:-1])
             columns += [1.0 * (first_values > edge) for edge in np.unique(edges)]
         x = np.clip((inputs := inputs.only(inputs.design.quantities)).matrix(), -FURTHEST, FURTHEST)
-        self._x = np.column_stack([*columns, x[:, most_relevant(x, self.values, inputs.design, room + 1 - len(columns))]])
+        self._x = np.column_stack(
+            [*columns, x[:, most_relevant(x, self.values, inputs.design, room + 1 - len(columns))]]
+        )
         self._inverse = np.linalg.pinv((self._x.T * self._plain) @ self._x, rcond=1e-8, hermitian=True)
         self.shares = self._plain * (self._x @ (self._inverse @ (self._population @ self._x)))
         # A row's own outcome pulls the fit toward it, which hides that much of its error.

@@ -46,7 +46,7 @@ def could_be_sorted(log: Log) -> bool:
     """
     layout, order = log.layout, np.argsort(log.places)
     steps = [log.reward, *(column.values for column in log.action)]
-    outcomes = [layout.lengths, log.censored, *(layout.total(1.0 * values) for values in steps)]
+    outcomes: list[NDArray[Any]] = [layout.lengths, log.censored, *(layout.total(1.0 * values) for values in steps)]
     outcomes += [values[rows] for values in steps for rows in (layout.starts, layout.lasts)]
     return any(_is_sorted(each[order]) or _is_sorted(each[order] > np.median(each)) for each in outcomes)
 

@@ -40,7 +40,7 @@ def violation(log: Log, rho: Floats, occupancy: Floats, inputs: Inputs, *, learn
         occupancy[log.layout.starts] = log.start_weights / log.episodes
     if rho.min() > 1 - ROUNDING:
         return None
-    overlap = np.zeros(len(rho))
+    overlap: Floats = np.zeros(len(rho))
     if log.layout.episodes > 1 and rho.any() and inputs.columns:
         overlap = regress(inputs, np.minimum(rho, 1), Folds.of(log)).fitted
     order = np.argsort(overlap, kind="stable")

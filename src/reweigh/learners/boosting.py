@@ -39,7 +39,7 @@ class BoostedTrees(Learner):
         self.classes_ = np.arange(self.classes)
         self._columns = np.append(numbers, [at for at in self.design.labels if self.design.levels[at] <= MOST_LEVELS])
         self._columns = self._columns.astype(int)
-        self._centre, self._scale = (0, 1) if self.classes else (float(y.mean()), float(y.std()) or 1.0)
+        self._centre, self._scale = (0.0, 1.0) if self.classes else (float(y.mean()), float(y.std()) or 1.0)
         objective = "multiclass" if self.classes > 2 else "binary" if self.classes else "l2"
         settings = {
             "objective": objective,

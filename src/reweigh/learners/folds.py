@@ -65,7 +65,7 @@ class Folds(NamedTuple):
 
     def splits(self) -> list[tuple[Ints, Ints]]:
         """Return, for each fold, the rows of the others that count and its own. A lone fold trains on itself."""
-        counted, found = self.weight > 0, []
+        counted, found = self.weight > 0, list[tuple[Ints, Ints]]()
         for inside in (self.fold == fold for fold in np.flatnonzero(np.bincount(self.fold))):
             training = np.flatnonzero(counted & ~inside)
             found.append((training if len(training) else np.flatnonzero(counted), np.flatnonzero(inside)))

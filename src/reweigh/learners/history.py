@@ -1,11 +1,12 @@
 """Summaries of an episode's past, and which of them predict something beyond the present."""
 
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from reweigh.episodes.arrays import Floats, Ints
+from reweigh.episodes.arrays import Floats, Ints, factorize
 from reweigh.episodes.layout import Layout
 from reweigh.episodes.log import Log
 from reweigh.learners.inputs import Inputs, Role, quantities, state_inputs
@@ -68,6 +69,7 @@ def as_inputs(rows: int, past: Sequence[Summary]) -> Inputs:
 
 
 def predictive(
+    log: Log,
     past: Sequence[Summary],
     present: Callable[[Ints], Floats],
     outcomes: Floats,
@@ -76,8 +78,8 @@ def predictive(
 ) -> list[Summary]:
     """Return the summaries that lower the expected held-out error of a linear model of some outcome, beyond chance.
 
-    They are taken on one at a time, by an F test, after the features that `present` gives of some rows. A summary may act alone, or through its
-    products with the `modifiers`.
+    They are taken on one at a time, by a likelihood-ratio test. The model starts from a constant for each step and the
+    features that `present` gives of some rows. A summary may act alone, or through its products with the `modifiers`.
     """
     from scipy.special import chdtrc
 
@@ -86,9 +88,16 @@ def predictive(
     blocks += [
         (block[:, :, None] * modifiers[rows, None]).reshape(len(rows), -1) for block in blocks if modifiers is not None
     ]
-    everything = np.hstack([features := present(rows), *blocks, outcomes[rows]]) * np.sqrt(weight[rows, None])
-    products, edges = everything.T @ everything, np.cumsum([features.shape[1], *(block.shape[1] for block in blocks)])
-    sizes, outcome, chosen, freedom = products.diagonal().copy(), slice(edges[-1], None), [], len(rows)
+    everything, steps = (
+        np.hstack([features := present(rows), *blocks, outcomes[rows]]),
+        factorize(log.layout.step[rows]),
+    )
+    sizes = weight[rows] @ everything**2
+    for column in everything.T:
+        column -= steps.mean(column, weight[rows])[steps.codes]
+    products = (everything.T * weight[rows]) @ everything
+    edges = np.cumsum([features.shape[1], *(block.shape[1] for block in blocks)])
+    outcome, chosen, freedom = slice(edges[-1], None), list[int](), len(rows) - steps.size
 
     def explained(own: slice) -> tuple[Floats, int]:
         """Return what these columns explain of all the others, and their rank."""
@@ -110,7 +119,7 @@ def predictive(
     while True:
         part, rank = explained(taken)
         products, freedom = products - part, freedom - rank
-        chances = [chance(slice(start, end)) for start, end in zip(edges, edges[1:], strict=False)]
+        chances = [chance(slice(start, end)) for start, end in pairwise(edges)]
         if min(chances, default=1) > LEVEL:
             return [past[at] for at in sorted(set(chosen))]
         best = int(np.argmin(chances))

@@ -82,7 +82,8 @@ class Regression:
         x = self._matrix(inputs)
         self._first = CrossFit(learner if self._own else MixedRidge(inputs.design), x, y, folds)
         self.fitted = smooth = self._first.predict(x)
-        self._flexible, self._weights = list[CrossFit](), np.ones(1)
+        self._flexible = list[CrossFit]()
+        self._weights: Floats = np.ones(1)
         self.learners = [type(learner).__name__ if self._own else MixedRidge.name]
         if not self._own and inputs.columns and (y - smooth).std() > 1e-4 * y.std():
             self._add_flexible(inputs, x, y, folds)
@@ -102,14 +103,13 @@ class Regression:
             # A network is costly, so it is tried only where the trees show that there is something left to learn.
             if len(y) < fewest or not (found := CrossFit(kind(design), x, y, folds, promising)).fits:
                 return
-            else:
-                matrix = np.column_stack([*members, found.predict(x)])
-                residuals = (y[:, None] - matrix) * np.sqrt(folds.weight)[:, None]
-                weights = squared_loss_weights(residuals.T @ residuals)
-                if folds.clearly_better((y - self.fitted) ** 2 - (y - matrix @ weights) ** 2, MARGIN):
-                    self.fitted, self._weights, members = matrix @ weights, weights, list(matrix.T)
-                    self._flexible.append(found)
-                    self.learners.append(kind.name)
+            matrix = np.column_stack([*members, found.predict(x)])
+            residuals = (y[:, None] - matrix) * np.sqrt(folds.weight)[:, None]
+            weights = squared_loss_weights(residuals.T @ residuals)
+            if folds.clearly_better((y - self.fitted) ** 2 - (y - matrix @ weights) ** 2, MARGIN):
+                self.fitted, self._weights, members = matrix @ weights, weights, list(matrix.T)
+                self._flexible.append(found)
+                self.learners.append(kind.name)
 
     def _matrix(self, inputs: Inputs) -> Floats:
         if not self._own:

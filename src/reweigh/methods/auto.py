@@ -39,7 +39,7 @@ def auto(sample: Sample, learner: Any = None) -> Estimate:
     `learner` is a scikit-learn regressor that takes the place of our model of Q.
     """
     log = sample.log
-    if not log.reward.any():
+    if not log.reward.any() and not log.is_batch:
         raise NoEstimate(
             "Every reward is 0, so the log shows neither how rare another is nor how large. Log more episodes."
         )
@@ -53,7 +53,7 @@ def auto(sample: Sample, learner: Any = None) -> Estimate:
     values, (nuisances, fit) = np.array([each.score.value for _, each in repeats]), repeats[len(repeats) // 2]
     score, layout = fit.score, log.layout
     running = 0.0 if has_time_limit(log) else float(score.coefficients[layout.step == layout.longest - 1].sum())
-    if steps_valued(log, sample.gamma) > layout.longest and has_table(log, sample.target) and _outlasts(sample):
+    if steps_valued(log, sample.gamma) > log.longest and has_table(log, sample.target) and _outlasts(sample):
         return _by_model(sample, _BY_TABLE)
     checks = {} if fit.less_pooled is None else {"weights that keep all earlier actions apart": fit.less_pooled}
     # The score's bias is the product of both learners' errors, so it is negligible unless the logger's is slow.

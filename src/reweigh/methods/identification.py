@@ -3,17 +3,17 @@
 import contextlib
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from reweigh.episodes.arrays import Floats
 from reweigh.episodes.log import Log
-from reweigh.episodes.policies import target_table
+from reweigh.episodes.policies import ActionTable, target_table
 from reweigh.episodes.weights import LARGEST_LOG_RATIO
 from reweigh.errors import NoEstimate
 from reweigh.estimators.double_rl import row_coefficients
 from reweigh.estimators.uncertainty import IdentificationBounds
+from reweigh.inference.coverage import MOST_MISSING
 from reweigh.inference.positivity import violation
-from reweigh.learners import history
-from reweigh.learners.inputs import step_inputs
 from reweigh.methods.nuisances import Fit, Nuisances
 from reweigh.values.base import Problem
 from reweigh.values.chain import TooLarge
@@ -28,21 +28,40 @@ def identification_bounds(log: Log, nuisances: Nuisances, fit: Fit) -> Identific
     layout, logger = log.layout, nuisances.logger
     problem = Problem.of(log.having(behavior=logger.claimed), nuisances.gamma)
     rho = np.exp(np.minimum(problem.weights.target.log_ratio(logger.claimed, slice(None)), LARGEST_LOG_RATIO))
-    inputs = nuisances.state + step_inputs(log) + history.as_inputs(layout.rows, nuisances.past)
     occupancy = row_coefficients(problem, fit.weights.arrives)
-    share, sides, region, later = 0.0, np.zeros(2), None, 0.0
-    if (found := violation(log, rho, occupancy, inputs, learnt=logger.cross_fitted)) is not None:
+    share, sides, region, later = 0.0, 0 * _room(problem, 0.0), None, 1.0
+    if (found := violation(log, rho, occupancy, nuisances.inputs, learnt=logger.cross_fitted)) is not None:
         total = float(found.missing.sum())
         share = total if layout.longest == 1 else float(-np.expm1(-total))
-        sides = share * _room(problem, found.missing @ nuisances.q.values.v / total)
+        sides = share * _room(problem, float(found.missing @ nuisances.q.values.v / total))
         region, later = found.region[layout.starts], 1 - found.missing[layout.starts].sum() / total
     departed, beyond = _beyond_the_logged_states(problem)
-    return IdentificationBounds(
-        max(share, min(departed, 0.5)),
-        *(sides + beyond).tolist(),
-        region if region is not None and region.any() else None,
-        tuple((later * sides + beyond).tolist()),
-    )
+    if untried := _untried_at_a_step(log, occupancy):
+        if untried > MOST_MISSING and not np.ptp(problem.returns) and not log.is_batch:
+            raise NoEstimate(
+                "At some step no logged episode does what the target would, and every episode has the same return, so "
+                "the log shows nothing of what else could happen. Log more episodes."
+            )
+        beyond = np.maximum(beyond, untried * _room(problem, fit.score.value) - sides)
+    below, above = sides + beyond
+    remaining = later * sides + beyond
+    region = region if region is not None and region.any() else None
+    share = max(share, min(max(departed, untried), MOST_MISSING))
+    return IdentificationBounds(share, float(below), float(above), region, (float(remaining[0]), float(remaining[1])))
+
+
+def _untried_at_a_step(log: Log, occupancy: Floats) -> float:
+    """Return the target's share of actions that no episode takes at their step, added up as independent errors are."""
+    policy, layout = log.targets[0].distribution, log.layout
+    if (
+        layout.longest == 1
+        or not isinstance(policy, ActionTable)
+        or layout.longest * policy.probs.shape[1] > layout.rows * 8
+    ):
+        return 0.0
+    wanted = csr_array((occupancy, (layout.step, policy.index)), (layout.longest, len(policy.probs))) @ policy.probs
+    wanted[layout.step, log.action_values] = 0.0
+    return min(float(np.linalg.norm(np.maximum(wanted, 0))), 1.0)
 
 
 def two_valued(outcomes: Floats) -> bool:
@@ -69,7 +88,7 @@ def _beyond_the_logged_states(problem: Problem) -> tuple[float, Floats]:
                 share, *sides = TableModel(
                     problem, log.contexts.cells(), policy, horizon=log.layout.longest
                 ).first_departures()
-                if share > _MOST_DEPARTED:
+                if share > _MOST_DEPARTED and not log.is_batch:
                     raise NoEstimate(
                         "The target would spend much of its time in states that the log hardly shows, so its value could "
                         "be almost any. Log episodes from a policy closer to the target, or evaluate a target closer to it."

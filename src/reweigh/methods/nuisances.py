@@ -9,14 +9,13 @@ import numpy as np
 
 from reweigh.behavior.propensities import Propensities
 from reweigh.episodes.arrays import Floats, Groups, cross
-from reweigh.episodes.contexts import singleton_share
 from reweigh.episodes.log import Log
 from reweigh.episodes.weights import LARGEST_LOG_RATIO
 from reweigh.estimators.double_rl import DoublyRobust, doubly_robust_score, mean_score, row_coefficients
 from reweigh.estimators.pooling import EPISODES_A_FEATURE, Pooling, RowWeights, pooled_weights
 from reweigh.estimators.uncertainty import BiasCheck
 from reweigh.learners import history
-from reweigh.learners.inputs import Inputs, Role, quantities, state_inputs
+from reweigh.learners.inputs import Inputs, Role, quantities, state_inputs, step_inputs
 from reweigh.learners.polynomial import Polynomial
 from reweigh.values.base import Problem
 from reweigh.values.learnt import LearntValues, learn_values
@@ -62,33 +61,34 @@ class Nuisances:
         )
         return [summary for summary in self._summaries if summary.name in used]
 
-    @cached_property
-    def state(self) -> Inputs:
-        """The state, with each episode's place in the log if the logger drifts."""
+    @property
+    def inputs(self) -> Inputs:
+        """All that the models use, but for the action."""
+        log = self.log
+        return state_inputs(log) + step_inputs(log) + self._drift + history.as_inputs(log.layout.rows, self.past)
+
+    @property
+    def _drift(self) -> Inputs:
         drift = bool(self.logger.learning and self.logger.learning.drift)
-        return state_inputs(self.log) + quantities(
-            self.log.layout.rows, [self.log.layout.spread(self.log.places)] * drift
-        )
+        return quantities(self.log.layout.rows, [self.log.layout.spread(self.log.places)] * drift)
 
     @cached_property
     def _poolings(self) -> tuple[Pooling, Pooling]:
-        """By what the models use, and by that with all the past actions."""
-        used = {summary.name for summary in self.past}
+        """By what the models use, and by that with the whole state and all the earlier actions."""
+        log, used = self.log, {summary.name for summary in self.past}
         more = [summary for summary in self._summaries if "action" in summary.name and summary.name not in used]
-        return self._pooling(self.past), self._pooling([*self.past, *more])
+        table = crowded = log.contexts.fill_a_table()
+        if table:
+            cells = cross([Groups(log.layout.step, log.layout.longest), log.contexts.states])
+            crowded = bool(np.median(cells.total()[cells.codes]) >= EPISODES_A_FEATURE)
+        return self._pooling(self.past, by_state=crowded), self._pooling([*self.past, *more], by_state=table)
 
-    def _pooling(self, past: Sequence[history.Summary]) -> Pooling:
+    def _pooling(self, past: Sequence[history.Summary], *, by_state: bool) -> Pooling:
         log, rows, v = self.log, self.log.layout.rows, self.q.values.v
-        cells, inputs = Groups(np.zeros(rows, int), 1), history.as_inputs(rows, past)
-        steps = Groups(log.layout.step, log.layout.longest)
-        by_table = log.contexts.fill_a_table() and singleton_share(cross([steps, log.contexts.states])) < 1 / EPISODES_A_FEATURE
-        if by_table:
-            cells, inputs = (
-                log.contexts.states,
-                inputs + self.state.only(range(len(state_inputs(log).columns), len(self.state.columns))),
-            )
-        else:
-            inputs = quantities(rows, [v - steps.mean(v)[steps.codes]], Role.ACTION) + inputs + self.state
+        cells, inputs = log.contexts.states, history.as_inputs(rows, past) + self._drift
+        if not by_state:
+            steps, cells = Groups(log.layout.step, log.layout.longest), Groups(np.zeros(rows, int), 1)
+            inputs = quantities(rows, [v - steps.mean(v)[steps.codes]], Role.ACTION) + inputs + state_inputs(log)
         if log.discrete and any(summary.name == history.LAST_ACTION for summary in past):
             cells = cross([cells, log.contexts.earlier(log.action_values)])
         x = inputs.matrix(precision=np.float64)
@@ -119,8 +119,14 @@ class Nuisances:
             else:
                 weights, score = whole, doubly_robust_score(problem, self.q.values, whole.acts)
         if not self.logger.is_logged:
-            # A weight that its own cell's rows have set must meet a Q that saw those rows too, or they count twice.
-            score = score._replace(value=mean_score(problem, self.q.in_sample(), score.coefficients))
+            # Weights that were fitted to these rows must meet a Q that saw them too, or each row counts twice. The part
+            # of a weight that stands for pairs which the log lacks needs the held-out error.
+            seen = self.logger.learning.chance_seen if self.logger.learning else None
+            for_unseen = score.coefficients * (0.0 if seen is None else 1 - seen)
+            value = mean_score(problem, self.q.in_sample(), score.coefficients - for_unseen)
+            score = score._replace(
+                value=value + float(for_unseen @ problem.td_errors(self.q.values.q, self.q.values.v))
+            )
         return Fit(score, ratios, weights, pooled, less_pooled)
 
 

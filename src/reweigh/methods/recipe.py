@@ -63,7 +63,7 @@ class Recipe:
         if plan.automatic and self.value_model is not None:
             if (regressor := getattr(self.value_model, "keywords", {}).get("regressor")) is None:
                 raise InputError("Under auto, value_model must be a scikit-learn regressor. Use wdr for a function.")
-            self.estimator, self.value_model = partial(self.estimator, learner=regressor), None  # type: ignore[call-arg]
+            self.estimator, self.value_model = partial(self.estimator, learner=regressor), None
 
     def prepared(self, log: Log) -> Log:
         """Return the log in its standard order, or refuse its kind of action."""

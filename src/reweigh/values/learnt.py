@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -71,7 +71,7 @@ def learn_values(problem: Problem, learner: Any = None, *, drift: bool = False) 
             values.q + own.q - held_out.q + moved(actions.logged), values.v + own.v - held_out.v + actions.values(moved)
         )
 
-    return LearntValues(values, [*(start.name.split("|") if start else ()), *fit.learners], past, in_sample)
+    return LearntValues(values, [*(start.name.split("|") if start else ()), *fit.learners], past, cache(in_sample))
 
 
 def feature_values(problem: Problem) -> Values:

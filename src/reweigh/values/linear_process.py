@@ -72,7 +72,9 @@ class LinearProcess:
             if (varies := squares > 1e-12 * count).any():
                 precision = varies * (count + _BORROWED) / (squares + _BORROWED * squares.sum() / count[varies].sum())
                 weight = self._weight * precision[steps.codes]
-                found = history.predictive(past, lambda rows: self._basis(self._x[rows]), y[:, None], weight, modifiers)
+                found = history.predictive(
+                    self._problem.log, past, lambda rows: self._basis(self._x[rows]), y[:, None], weight, modifiers
+                )
                 names |= {summary.name for summary in found}
         return [summary for summary in past if summary.name in names]
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from reweigh.behavior.densities import clipped_density, density
 from reweigh.behavior.gaussian import Gaussian
+from reweigh.behavior.propensities import Strata
 from reweigh.episodes.arrays import Floats, Groups, cross, factorize
 from reweigh.episodes.log import Log
 from reweigh.episodes.policies import ActionTable, Normal, target_table
@@ -131,7 +132,7 @@ def _continuous(log: Log, inputs: Inputs, past: list[history.Summary], lags: int
     )
 
 
-def post_stratified(log: Log, logprob: Floats, table: Groups) -> tuple[Floats, Floats]:
+def post_stratified(log: Log, logprob: Floats, table: Groups) -> tuple[Floats, Strata]:
     """Return the log-probabilities, rescaled within the table's cells, and the chance that the log shows each row's.
 
     The rows of a cell that took one action then stand for all of that cell's rows. For a table that is all there is to
@@ -143,4 +144,4 @@ def post_stratified(log: Log, logprob: Floats, table: Groups) -> tuple[Floats, F
     typical = np.minimum(1 / pairs.mean(np.exp(-logprob), weight), 1 - 1e-12)
     share = pairs.total(weight) / table.total(weight)[cell]
     seen = -np.expm1(table.total()[cell] * np.log1p(-typical))
-    return np.asarray(logprob + np.log(seen * share / typical)[pairs.codes]), seen[pairs.codes]
+    return np.asarray(logprob + np.log(seen * share / typical)[pairs.codes]), Strata(table, seen[pairs.codes])

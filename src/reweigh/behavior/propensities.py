@@ -8,24 +8,31 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from reweigh.behavior.base import BehaviorModel, Differentiable, Tabular, follows
-from reweigh.episodes.arrays import Floats
+from reweigh.episodes.arrays import Floats, Groups
 from reweigh.episodes.likelihoods import Likelihoods
 from reweigh.episodes.log import Log
 from reweigh.errors import InputError, NoEstimate
 
 
+class Strata(NamedTuple):
+    """The cells of a table of the logger, and each row's chance that the log shows its pair of a cell and an action."""
+
+    cells: Groups
+    chance_seen: Floats
+
+
 class Learning(NamedTuple):
     """How the default learnt the logger.
 
-    `unscaled` are the learners' own probabilities. Where they were post-stratified, `chance_seen` is each row's chance
-    that the log shows its pair of a cell and an action. `past` names what of the past predicts the actions, and `drift`
+    `unscaled` are the learners' own probabilities. They were post-stratified within the `strata`, if there are any.
+    `past` names what of the past predicts the actions, and `drift`
     says that the logger changed in the course of the log. Learners that are `slow` may leave a bias, which `refit`
     helps to measure by learning the logger again from another log.
     """
 
     learners: list[str]
     unscaled: Likelihoods
-    chance_seen: Floats | None
+    strata: Strata | None
     past: list[str]
     drift: bool
     slow: bool

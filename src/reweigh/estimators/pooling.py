@@ -26,7 +26,7 @@ class RowWeights(NamedTuple):
     acts: Floats
 
 
-def pooled_weights(layout: Layout, rho: Floats, start: Floats, own: Floats, pooling: Pooling | None) -> RowWeights:
+def pooled_weights(layout: Layout, rho: Floats, unplaced: Floats, start: Floats, own: Floats, pooling: Pooling | None) -> RowWeights:
     """Return the weights, going forward: ω_t is the regression of w_{t−1} on what is kept apart, and w_t ∝ ω_t ρ_t.
 
     Without `pooling`, ω_t is w_{t−1} itself, which makes w_t the whole product of ratios. `start` is ω_0, and `own` has
@@ -41,9 +41,15 @@ def pooled_weights(layout: Layout, rho: Floats, start: Floats, own: Floats, pool
             weight = _regressed(weight, own, pooling.cells.codes[rows], pooling.features[rows])
         arrives[rows], acting = weight, weight * rho[rows]
         # Where no episode acts as the target would, the model alone values the step, and the weights pass through.
-        if size := float(own @ np.abs(acting)):
-            acts[rows] = weight = acting + np.abs(acting) * (own @ (weight - acting) / size)
+        if own @ np.abs(acting):
+            acts[rows] = _scaled(acting, own, own @ weight)
+            weight = _scaled(acting + weight * unplaced[rows], own, own @ weight)
     return RowWeights(arrives, acts)
+
+
+def _scaled(weight: Floats, own: Floats, total: float) -> Floats:
+    """Return the weights with this total. If some are negative, each moves by its size, which cannot blow up."""
+    return np.asarray(weight + np.abs(weight) * ((total - own @ weight) / max(own @ np.abs(weight), 1e-300)))
 
 
 def _regressed(weight: Floats, own: Floats, codes: Ints, features: Floats) -> Floats:

@@ -13,7 +13,7 @@ from reweigh.learners.lightgbm_library import load_lightgbm
 from reweigh.learners.network import log_softmax
 from reweigh.learners.polynomial import MOST_LEVELS, most_relevant
 
-_MOST_ROUNDS, _PATIENCE, _FEWEST_INPUTS = 400, 5, 24
+_MOST_TREES, _PATIENCE, _FEWEST_INPUTS = 600, 5, 24
 
 
 @dataclass(eq=False)
@@ -41,7 +41,7 @@ class BoostedTrees(Learner):
         self._columns = self._columns.astype(int)
         self._centre, self._scale = (0.0, 1.0) if self.classes else (float(y.mean()), float(y.std()) or 1.0)
         objective = "multiclass" if self.classes > 2 else "binary" if self.classes else "l2"
-        settings = {
+        settings: dict[str, Any] = {
             "objective": objective,
             "num_class": self.classes if self.classes > 2 else 1,
             "learning_rate": 0.2,
@@ -71,7 +71,7 @@ class BoostedTrees(Learner):
                 dataset(*validation, reference=training),
                 lightgbm.early_stopping(_PATIENCE, verbose=False),
             )
-            self._trees = lightgbm.train(settings, training, _MOST_ROUNDS, [held_out], callbacks=[stopping])
+            self._trees = lightgbm.train(settings, training, max(_MOST_TREES // settings["num_class"], 60), [held_out], callbacks=[stopping])
             self.rounds = max(self._trees.best_iteration, 1)
         else:
             self._trees = lightgbm.train(settings, training, self.rounds)

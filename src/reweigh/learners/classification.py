@@ -1,6 +1,6 @@
 """Logistic regression on polynomial features, with a shrunken table for each label."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Self
 
 import numpy as np
@@ -47,8 +47,14 @@ class MixedLogistic(Learner):
         if self.classes > 1 and len(self._basis.groups) > 1:
             self._fit_logistic(self._basis(x[rows]), y[rows], indicators, weight[rows], counts / counts.sum())
         self.tables: dict[int, Floats] = {}
-        for at in self.design.labels[self.design.levels[self.design.labels] * self.classes <= _MOST_CELLS].tolist():
-            self._fit_table(at, x, y, weight)
+        candidates = self.design.labels[self.design.levels[self.design.labels] * self.classes <= _MOST_CELLS].tolist()
+        # The predictions change only when a table is taken on, so those of a small log are kept until then.
+        kept: list[tuple[slice, Floats]] = []
+        for at in candidates:
+            if not kept and len(x) * self.classes <= _MOST_CELLS:
+                kept = list(self._chunks(x))
+            self._fit_table(at, x[:, at].astype(np.int64), y, weight, kept or self._chunks(x))
+            kept = [] if at in self.tables else kept
         return self
 
     def _fit_logistic(self, features: Floats, y: Ints, indicators: Floats, weight: Floats, shares: Floats) -> None:
@@ -67,10 +73,10 @@ class MixedLogistic(Learner):
             on_logits = penalties[self._kept] / noise * float(shares**2 @ (1 - shares))
             self._coefficients = softmax_regression(lambda: [examples], on_logits, None, _PRECISION, _PASSES)
 
-    def _fit_table(self, at: int, x: Floats, y: Ints, weight: Floats) -> None:
-        label, shape = x[:, at].astype(np.int64), (self.design.levels[at], self.classes)
+    def _fit_table(self, at: int, label: Ints, y: Ints, weight: Floats, predicted: Iterable[tuple[slice, Floats]]) -> None:
+        shape = self.design.levels[at], self.classes
         pairs, expected = Groups(label * self.classes + y, shape[0] * shape[1]), np.zeros(shape[0] * shape[1])
-        for rows, probs in self._chunks(x):
+        for rows, probs in predicted:
             cells = (label[rows, None] * self.classes + self.classes_).ravel()
             expected += np.bincount(cells, (probs * weight[rows, None]).ravel(), len(expected))
         counts, expected = pairs.total(weight).reshape(shape), expected.reshape(shape)

@@ -15,7 +15,7 @@ Parameters = ParamSpec("Parameters")
 Fit = TypeVar("Fit")
 _KNOWN: ContextVar[dict[bytes, Any] | None] = ContextVar("fits", default=None)
 # Enough for one target's fits, on the log and on each half of it.
-_MOST_KEPT = 12
+_MOST_KEPT = 20
 
 
 @contextmanager

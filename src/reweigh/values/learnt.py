@@ -10,7 +10,7 @@ import numpy as np
 from reweigh.episodes.arrays import Groups
 from reweigh.episodes.policies import target_table
 from reweigh.learners import history
-from reweigh.learners.inputs import Inputs, quantities, state_inputs, step_inputs
+from reweigh.learners.inputs import quantities, state_inputs, step_inputs
 from reweigh.learners.simplex import squared_loss_weights
 from reweigh.values.actions import Actions
 from reweigh.values.base import Problem, Values
@@ -63,13 +63,9 @@ def learn_values(problem: Problem, learner: Any = None, *, drift: bool = False) 
     values, fit = fitted_q(problem, states, actions, start and start.held_out, learner)
 
     def in_sample() -> Values:
-        def moved(taken: Inputs) -> Any:
-            return fit.move_in_sample(states + taken)
-
-        own, held_out = (start.in_sample, start.held_out) if start else (zero, zero)
-        return Values(
-            values.q + own.q - held_out.q + moved(actions.logged), values.v + own.v - held_out.v + actions.values(moved)
-        )
+        base, logged = start.in_sample if start else zero, states + actions.logged
+        predict = fit.in_sample(logged, retrace(problem, base if start else values) - base.q, actions.folds.weight)
+        return Values(base.q + predict(logged), base.v + actions.values(lambda taken: predict(states + taken)))
 
     return LearntValues(values, [*(start.name.split("|") if start else ()), *fit.learners], past, cache(in_sample))
 
@@ -95,7 +91,7 @@ def _tables(problem: Problem) -> Iterator[_Member]:
         if (policy := target_table(cells, problem.target)) is not None:
             with contextlib.suppress(TooLarge):
                 model = partial(TableModel, problem, cells, policy, by_step, horizon=log.layout.longest)
-                yield _Member("a table", *cross_fitted_table(problem, model))
+                yield _Member("a table", cross_fitted_table(problem, model), model().predict())
 
 
 def _mixture(problem: Problem, members: list[_Member], actions: Actions) -> _Member:

@@ -84,10 +84,10 @@ class LinearProcess:
         step, fold, reward = log.layout.step[rows], self._actions.folds.fold[rows], log.reward[rows]
         following = np.roll(self._expected(lambda features, _: features, rows), -1, axis=0)
         following[np.append(step[1:] == 0, True)] = 0.0
-        count, last, width = int(self._actions.folds.fold.max()) + 1, log.layout.longest - 1, phi.shape[1]
+        count, last, width = int(self._actions.folds.fold.max()) + 2, log.layout.longest - 1, phi.shape[1]
 
         def outside(chosen: Ints, columns: Floats) -> Floats:
-            """Return Σ φ × columns over the chosen rows, leaving out each fold in turn."""
+            """Return Σ φ × columns over the chosen rows, leaving out each fold in turn, and last of all none."""
             parts = (chosen[fold[chosen] == index] for index in range(count))
             sums = np.array([self._weighted[:, own] @ columns[own] for own in parts])
             return np.asarray(sums.sum(axis=0) - sums)
@@ -107,7 +107,7 @@ class LinearProcess:
             with np.errstate(over="ignore", invalid="ignore"):
                 for t in range(last, -1, -1):
                     theta[t] = rewards + gamma * (transitions @ theta[t + 1, :, :, None])[:, :, 0]
-                    if not stationary and len(own := by_step[t]) > count:
+                    if not stationary and len(own := by_step[t]) >= count:
                         errors = reward[own, None] + gamma * following[own] @ theta[t + 1].T - phi[own] @ theta[t].T
                         moments = self._weighted[:, own] @ (errors * (fold[own, None] != np.arange(count)))
                         theta[t] += np.linalg.solve(outside(own, phi) + borrowed, moments.T[:, :, None])[:, :, 0]
@@ -115,10 +115,10 @@ class LinearProcess:
                 yield self._values(theta)
 
     def _values(self, theta: Floats) -> tuple[Values, Values]:
-        step, fold, mean = self._problem.log.layout.step, self._actions.folds.fold, theta.mean(axis=1)
+        step, fold, whole = self._problem.log.layout.step, self._actions.folds.fold, theta[:, -1]
 
         def predicted(features: Floats, at: slice) -> Floats:
-            coefficients = theta[step[at], fold[at]], mean[step[at]]
+            coefficients = theta[step[at], fold[at]], whole[step[at]]
             return np.column_stack([np.einsum("ij,ij->i", features, each) for each in coefficients])
 
         q = np.vstack([predicted(features, at) for at, features in self._basis.chunks(self._x)])

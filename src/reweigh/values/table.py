@@ -185,20 +185,17 @@ class TableModel:
         return due_to_actions * float(self.rewards.unseen**2 @ contexts.mean(squares[0]))
 
 
-def cross_fitted_table(problem: Problem, model: Callable[..., TableModel]) -> tuple[Values, Values]:
-    """Return each episode's Q and V from a model of the other folds, and the mean of all the folds' models."""
+def cross_fitted_table(problem: Problem, model: Callable[..., TableModel]) -> Values:
+    """Return each episode's Q and V from a model of the other folds."""
     log = problem.log
-    q, v, mean_q, mean_v = np.zeros((4, log.layout.rows))
+    q, v = np.zeros((2, log.layout.rows))
     fold = log.layout.spread(fold_by_episode(log))
-    count = int(fold.max()) + 1
-    for held_out in range(count if count > 1 else 0):
+    for held_out in range(fold.max() + 1 if fold.any() else 0):
         rows = fold == held_out
         predicted = model(counted=~rows).predict()
         np.copyto(q, predicted.q, where=rows)
         np.copyto(v, predicted.v, where=rows)
-        mean_q += predicted.q / count
-        mean_v += predicted.v / count
-    return Values(q, v), Values(mean_q, mean_v)
+    return Values(q, v)
 
 
 def tabular_values(problem: Problem, history: int = 0, by_step: bool = False) -> Values:
@@ -213,7 +210,7 @@ def tabular_values(problem: Problem, history: int = 0, by_step: bool = False) ->
             "The value model 'tabular' needs a target that depends on the state alone, but the target's "
             "probability differs between rows with the same state and action. Use 'features'."
         )
-    held_out, _ = cross_fitted_table(problem, partial(TableModel, problem, table, policy, by_step))
+    held_out = cross_fitted_table(problem, partial(TableModel, problem, table, policy, by_step))
 
     def direct() -> ModelValue:
         if not log.contexts.fill_a_table(history):

@@ -26,7 +26,7 @@ class RowWeights(NamedTuple):
     acts: Floats
 
 
-def pooled_weights(layout: Layout, rho: Floats, unplaced: Floats, start: Floats, own: Floats, pooling: Pooling | None) -> RowWeights:
+def pooled_weights(layout: Layout, rho: Floats, start: Floats, own: Floats, pooling: Pooling | None) -> RowWeights:
     """Return the weights, going forward: ω_t is the regression of w_{t−1} on what is kept apart, and w_t ∝ ω_t ρ_t.
 
     Without `pooling`, ω_t is w_{t−1} itself, which makes w_t the whole product of ratios. `start` is ω_0, and `own` has
@@ -42,8 +42,7 @@ def pooled_weights(layout: Layout, rho: Floats, unplaced: Floats, start: Floats,
         arrives[rows], acting = weight, weight * rho[rows]
         # Where no episode acts as the target would, the model alone values the step, and the weights pass through.
         if own @ np.abs(acting):
-            acts[rows] = _scaled(acting, own, own @ weight)
-            weight = _scaled(acting + weight * unplaced[rows], own, own @ weight)
+            acts[rows] = weight = _scaled(acting, own, own @ weight)
     return RowWeights(arrives, acts)
 
 

@@ -35,7 +35,9 @@ def identification_bounds(log: Log, nuisances: Nuisances, fit: Fit) -> Identific
         share = total if layout.longest == 1 else float(-np.expm1(-total))
         sides = share * _room(problem, float(found.missing @ nuisances.q.values.v / total))
         region, later = found.region[layout.starts], 1 - found.missing[layout.starts].sum() / total
-    departed, beyond = _beyond_the_logged_states(problem)
+    # A logger that is learnt as a table gives no chance to a pair that the log lacks, and may shun it for a reason.
+    unseen_error = float(fit.score.errors.std()) if logger.learning and logger.learning.strata else 0.0
+    departed, beyond = _beyond_the_logged_states(problem, unseen_error)
     if untried := _untried_at_a_step(log, occupancy):
         if untried > MOST_MISSING and not np.ptp(problem.returns) and not log.is_batch:
             raise NoEstimate(
@@ -78,20 +80,23 @@ def _room(problem: Problem, predicted: float) -> Floats:
     return np.full(2, np.ptp(ahead))
 
 
-def _beyond_the_logged_states(problem: Problem) -> tuple[float, Floats]:
-    """In a table, the target may be in a state when no logged episode is, where no weight can stand for it."""
+def _beyond_the_logged_states(problem: Problem, unseen_error: float) -> tuple[float, Floats]:
+    """In a table, the target may be in a state when no logged episode is, where no weight can stand for it.
+
+    Besides, Q may be off by `unseen_error` each time that the target takes an action never logged in its state.
+    """
     log = problem.log
     if log.layout.longest > 1 and log.discrete and log.contexts.fill_a_table():
-        policy = target_table(log.contexts.cells(), problem.target)
+        policy = target_table(cells := log.contexts.cells(), problem.target)
         with contextlib.suppress(TooLarge):
             if policy is not None:
-                share, *sides = TableModel(
-                    problem, log.contexts.cells(), policy, horizon=log.layout.longest
-                ).first_departures()
+                table = TableModel(problem, cells, policy, horizon=log.layout.longest)
+                share, *sides = table.first_departures()
                 if share > _MOST_DEPARTED and not log.is_batch:
                     raise NoEstimate(
-                        "The target would spend much of its time in states that the log hardly shows, so its value could "
-                        "be almost any. Log episodes from a policy closer to the target, or evaluate a target closer to it."
+                        "The target would spend much of its time in states that the log hardly shows, so its value "
+                        "could be almost any. Log episodes from a policy closer to the target, or evaluate a target "
+                        "closer to it."
                     )
-                return share, np.array(sides)
+                return share, np.maximum(sides, unseen_error * (table.occupancy[:, :-1] @ table.rewards.unseen).sum())
     return 0.0, np.zeros(2)

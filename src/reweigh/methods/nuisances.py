@@ -103,12 +103,8 @@ class Nuisances:
             cap[layout.starts] /= 1 if log.chances is None else np.maximum(log.chances, 1e-9)
             ratios = np.minimum(ratios, cap)
 
-        # Weight that a stratum has no logged action for stays with its rows, and does not move to other strata.
-        strata = self.logger.learning and self.logger.learning.strata
-        unplaced = 1 - strata.cells.mean(ratios, log.row_weights())[strata.cells.codes] if strata else 0 * ratios
-
         def weighted(pooling: Pooling | None) -> RowWeights:
-            return pooled_weights(layout, ratios, unplaced, log.start_ratios, problem.weights.frequencies, pooling)
+            return pooled_weights(layout, ratios, log.start_ratios, problem.weights.frequencies, pooling)
 
         def moved(weights: RowWeights) -> BiasCheck:
             terms = layout.total((row_coefficients(problem, weights.acts) - score.coefficients) * score.errors)
@@ -125,6 +121,7 @@ class Nuisances:
         if not self.logger.is_logged:
             # Weights that were fitted to these rows must meet a Q that saw them too, or each row counts twice. The part
             # of a weight that stands for pairs which the log lacks needs the held-out error.
+            strata = self.logger.learning and self.logger.learning.strata
             for_unseen = score.coefficients * (1 - strata.chance_seen if strata else 0.0)
             value = mean_score(problem, self.q.in_sample(), score.coefficients - for_unseen)
             score = score._replace(

@@ -30,10 +30,12 @@ def fitted_q(
 ) -> tuple[Values, Regression]:
     """Return Q and V, and the last regression. Each round regresses the Retrace returns of the round before.
 
-    A `start` already carries rewards back, so one round regresses what it leaves. `learner` replaces our stack.
+    A `start` already carries rewards back, so one round regresses what it leaves, and that part is returned.
+    `learner` replaces our stack.
     """
-    base = values = start or Values(zero := np.zeros(states.rows), zero)
+    values = start or Values(zero := np.zeros(states.rows), zero)
     for _ in range(1 if start else min(problem.log.layout.longest, MOST_ROUNDS)):
-        fit = regress(states + actions.logged, retrace(problem, values) - base.q, actions.folds, learner)
-        values = Values(base.q + fit.fitted, base.v + actions.values(lambda taken: fit.predict(states + taken)))  # noqa: B023
+        returns = retrace(problem, values) - (start.q if start else 0)
+        fit = regress(states + actions.logged, returns, actions.folds, learner)
+        values = Values(fit.fitted, actions.values(lambda taken: fit.predict(states + taken)))  # noqa: B023
     return values, fit

@@ -60,7 +60,10 @@ def learn_values(problem: Problem, learner: Any = None, *, drift: bool = False) 
             process = LinearProcess(problem, states, actions) if past else process
             members += [_Member("a linear model of the process", *each) for each in process.solutions()]
     start = _mixture(problem, members, actions) if members else None
-    values, fit = fitted_q(problem, states, actions, start and start.held_out, learner)
+    # Held-out residuals still hold what the other folds' models have learnt from them, which would count twice.
+    values, fit = fitted_q(problem, states, actions, start and start.in_sample, learner)
+    if start:
+        values = Values(start.held_out.q + values.q, start.held_out.v + values.v)
 
     def in_sample() -> Values:
         base, logged = start.in_sample if start else zero, states + actions.logged

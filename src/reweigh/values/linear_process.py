@@ -115,11 +115,17 @@ class LinearProcess:
                 yield self._values(theta)
 
     def _values(self, theta: Floats) -> tuple[Values, Values]:
-        step, fold, whole = self._problem.log.layout.step, self._actions.folds.fold, theta[:, -1]
+        log, fold, whole = self._problem.log, self._actions.folds.fold, theta[:, -1]
+        step, left = log.layout.step, np.cumsum(self._problem.gamma ** np.arange(log.layout.longest))[::-1]
+        # A linear model may extrapolate beyond anything that the remaining steps' rewards could add up to.
+        lowest, highest = (
+            side(reward, reward * left) for side, reward in ((np.minimum, log.reward.min()), (np.maximum, log.reward.max()))
+        )
 
         def predicted(features: Floats, at: slice) -> Floats:
             coefficients = theta[step[at], fold[at]], whole[step[at]]
-            return np.column_stack([np.einsum("ij,ij->i", features, each) for each in coefficients])
+            found = np.array([np.einsum("ij,ij->i", features, each) for each in coefficients])
+            return np.asarray(found.clip(lowest[step[at]], highest[step[at]]).T)
 
         q = np.vstack([predicted(features, at) for at, features in self._basis.chunks(self._x)])
         v = self._expected(predicted)

@@ -28,6 +28,7 @@ from reweigh.report.files import check_destinations, paths_in, weights_writer, w
 from reweigh.report.progress import terminal_progress
 from reweigh.report.views import Views
 from reweigh.results import Result
+from reweigh.splitting import Splitting
 from reweigh.values.base import ValueModel
 
 if TYPE_CHECKING:
@@ -52,6 +53,9 @@ def evaluate(
     hidden_layers: int | None = None,
     stopping: str | None = None,
     epochs: int | None = None,
+    seed: int = Splitting.seed,
+    folds: int = Splitting.folds,
+    repeats: int = Splitting.repeats,
     confidence: float = 0.95,
     reference: str | None = None,
     minimize: bool = False,
@@ -71,7 +75,10 @@ def evaluate(
     """Estimate what one or more target policies would earn, from episodes that another policy logged.
 
     `log` is a path, a DataFrame or a Minari dataset. `behavior` may be a scikit-learn classifier, and
-    `value_model` a regressor. `interval=False` skips the interval and the checks. `report` names an HTML file
+    `value_model` a regressor. Cross-fitting shuffles the episodes by `seed` (from 0) and splits them into `folds`
+    (2 to 20). The estimator auto `repeats` that up to 100 times, and reports the median.
+
+    `interval=False` skips the interval and the checks. `report` names an HTML file
     to write, which quotes this call, or the `command` that stands for it. docs/questions.md describes the options from
     `confidence` on. Raises `InputError` for bad input, and `NoEstimate` where the log cannot support an estimate.
     """
@@ -84,6 +91,9 @@ def evaluate(
     method, unused = given.completed(simulated=False)
     if unused:
         raise InputError(_not_applicable(unused[0], method))
+    splitting = Splitting(seed, folds, repeats)
+    if splitting.repeats > 1 and not method.parts()["estimator"].automatic:
+        raise InputError("repeats applies only to the estimator auto. Leave it out, or use auto.")
     asked = Questions(confidence, reference, minimize, quantiles, cvar, detect)
     if not interval and (reference or by or detect or asked.of_distribution):
         raise InputError("reference, by, quantiles, cvar and detect give intervals. Leave out interval=False.")
@@ -96,7 +106,7 @@ def evaluate(
     check_destinations(report, save_weights, paths_in(log, target))
 
     with terminal_progress() as shown:
-        recipe = Recipe(method.plan(float(gamma)), progress=progress or shown)
+        recipe = Recipe(method.plan(float(gamma), splitting), progress=progress or shown)
         name = estimator if isinstance(estimator, str) else getattr(estimator, "__name__", "custom")
         reading: dict[str, Any] = {
             "column": column,
@@ -110,7 +120,7 @@ def evaluate(
                 result, details = evaluate_batches(batches, recipe, name, asked, horizon, save)
             else:
                 checked = within_horizon(log if isinstance(log, Log) else read_log(log, **reading), horizon, gamma)
-                with sharing_fits(enabled=len(checked.targets) > 1 or checked.groups is not None):
+                with sharing_fits(enabled=len(checked.targets) > 1 or checked.membership.groups is not None):
                     result, details = evaluate_log(checked, recipe, name, asked, interval=interval)
                 save(details)
         if report is not None:

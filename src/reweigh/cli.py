@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 from reweigh.errors import InputError, NoEstimate
 from reweigh.methods import registry
+from reweigh.splitting import Splitting
 
 BAD_INPUT, NO_ESTIMATE, INTERRUPTED = 2, 3, 130
 
@@ -37,7 +38,7 @@ def parser() -> argparse.ArgumentParser:
         help="CSV, JSON Lines, xlsx, Feather, parquet (file, folder, 'pattern'), HDF5, Stata, SAS, SPSS or minari:ID",
     )
     add("--estimator", default="auto", metavar="NAME", help=", ".join(registry.names("estimator")))
-    add("--behavior", default="auto", metavar="NAME", help=", ".join(registry.names("behavior")))
+    add("--behavior", default="auto", metavar="NAME", help=", ".join([*registry.names("behavior"), "MODULE:NAME"]))
     add("--history", type=int, metavar="N", help="earlier steps that the behavior model sees")
     add(
         "--degree",
@@ -56,11 +57,15 @@ def parser() -> argparse.ArgumentParser:
     )
     add("--column", action="extend", nargs="+", default=[], metavar="OURS=YOURS", help="such as reward=click")
     add("--blank-reward", choices=("zero", "missing"), help="what a blank reward means, where the log cannot tell")
-    add("--value-model", metavar="NAME", help="for dm, dr and wdr: " + ", ".join(registry.names("value_model")))
+    models = ", ".join(registry.names("value_model"))
+    add("--value-model", metavar="NAME", help=f"for dm, dr and wdr: {models}; for auto too: a regressor's MODULE:NAME")
     add("--clip", type=float, metavar="W", help="the largest weight allowed")
     add("--hidden-layers", type=int, metavar="N", help="for mlp: 0 to 3 (default 1)")
     add("--stopping", metavar="RULE", help="for mlp: converged (default) or validation")
     add("--epochs", type=int, metavar="N", help="for mlp: passes over the log (default 12)")
+    add("--seed", type=int, default=Splitting.seed, metavar="N", help="of the split into folds (default %(default)s)")
+    add("--folds", type=int, default=Splitting.folds, metavar="K", help="for cross-fitting (default %(default)s)")
+    add("--repeats", type=int, default=Splitting.repeats, metavar="M", help="for auto: the median of M cross-fittings")
     add("--confidence", type=float, default=0.95, metavar="P", help="of every interval (default 0.95)")
     add("--reference", metavar="NAME", help="the target that the others are compared with, or logger")
     add("--minimize", action="store_true", help="lower is better")

@@ -58,7 +58,7 @@ TYPED = {
 def test_a_typed_quantity_reaches_the_learners_as_numbers(cells, expected, taken_for):
     log = read(cells)
     assert log.state[0].labels is None and np.array_equal(log.state[0].values, expected)
-    assert log.reading.startswith(f"State: 'state_x' ({taken_for}), 'state_sex' (a number).")
+    assert log.source.reading.startswith(f"State: 'state_x' ({taken_for}), 'state_sex' (a number).")
 
 
 DAYS = EPOCH + pd.to_timedelta(np.arange(ROWS) * 37, "D")
@@ -97,7 +97,7 @@ def test_a_stray_cell_is_named_unless_the_column_is_declared_labels(tmp_path, ce
     cells = [stray if row == 5 else str(cell) for row, cell in enumerate(cells)]
     with pytest.raises(InputError, match=f"'state_x', row 7: '{stray}' is not a .* labels=state_x"):
         read(cells, tmp_path)
-    assert f"'state_x' ({ROWS} labels)" in read(cells, tmp_path, column={"labels": "state_x"}).reading
+    assert f"'state_x' ({ROWS} labels)" in read(cells, tmp_path, column={"labels": "state_x"}).source.reading
 
 
 @pytest.mark.parametrize(
@@ -124,7 +124,7 @@ def test_a_row_of_units_is_no_episode(tmp_path, units):
     header, body = BASE.to_csv(index=False).split("\n", 1)
     (tmp_path / "log.csv").write_text(f"{header}\n{units}\n{body}")
     log = read_log(tmp_path / "log.csv", target="always:1")
-    assert np.array_equal(log.reward, BASE.reward) and "Row 2 holds no number" in log.reading
+    assert np.array_equal(log.reward, BASE.reward) and "Row 2 holds no number" in log.source.reading
 
 
 def test_labels_that_hardly_repeat_are_not_silently_unadjusted():
@@ -140,7 +140,7 @@ def test_a_table_and_groups_name_dates_as_the_log_writes_them():
     frame = BASE.drop(columns="state_sex").assign(state=pd.to_datetime(["2026-01-01", "2026-01-02"]).repeat(100))
     table = pd.DataFrame({"state": ["2026-01-01", "2026-01-02"], "action": [1, 0], "prob": 1})
     log = read_log(frame, target=table, by="state")
-    assert chosen(log).tolist() == [1] * 100 + [0] * 100 and log.groups.decoded()[0] == "2026-01-01"
+    assert chosen(log).tolist() == [1] * 100 + [0] * 100 and log.membership.groups.decoded()[0] == "2026-01-01"
     assert np.array_equal(chosen(read_log(frame, target=lambda states: 2 - states.state.dt.day)), chosen(log))
 
 
@@ -209,7 +209,7 @@ def test_a_rule_gives_what_duckdb_gives(tmp_path, rule):
     assert 0 < expected.mean() < 1
     for source in OWN, OWN.to_pandas(), tmp_path / "log.parquet":
         assert np.array_equal(chosen(read_log(source, target=f"rule:{rule}")), expected)
-    assert np.array_equal(read_log(OWN, target="always:1", among=rule).members, expected)
+    assert np.array_equal(read_log(OWN, target="always:1", among=rule).membership.members, expected)
 
 
 @pytest.mark.parametrize("rule", RULES[1:4])

@@ -140,7 +140,7 @@ def test_discrete_or_continuous(read, changes, labels):
     ],
 )
 def test_truncated(read, changes, cut):
-    assert read(frame(**changes)[::-1]).truncated.tolist() == cut
+    assert read(frame(**changes)[::-1]).censoring.truncated.tolist() == cut
 
 
 def test_without_steps_rows_keep_their_order(read):

@@ -14,6 +14,7 @@ from reweigh.domains.lds import LinearSystem
 from reweigh.domains.pitfalls import aliased, habits, hidden_context
 from reweigh.domains.sepsis import icu_sepsis
 from reweigh.domains.singlepath import singlepath
+from reweigh.episodes.parts import Censoring
 
 
 def unlogged(domain, episodes=1000):
@@ -49,7 +50,7 @@ def test_a_deterministic_reward_model_is_solved_exactly(make):
 
 def test_a_last_step_flagged_as_terminated_is_still_a_time_limit():
     log = unlogged(singlepath())
-    assert reweigh.evaluate(replace(log, truncated=~log.truncated)).value == pytest.approx(2)
+    assert reweigh.evaluate(replace(log, censoring=Censoring(~log.censoring.truncated))).value == pytest.approx(2)
 
 
 def test_without_a_time_limit_the_value_covers_the_longest_episode():

@@ -9,6 +9,7 @@ from support import random_frame, recipe, sample_of
 import reweigh
 from reweigh.domains.graphs import graph
 from reweigh.domains.lds import LinearSystem
+from reweigh.episodes.parts import Sampling
 from reweigh.inference.assessment import linearised
 
 
@@ -39,7 +40,8 @@ def test_influence_is_the_derivative_through_both_fits(estimator, monkeypatch):
     sample, tilt = sample_of(method, log), np.random.default_rng(0).normal(size=60)
     influence = linearised(method.estimate(sample), sample.propensities)
     up, down = (
-        method.estimate(sample_of(method, replace(log, sample_weights=1 + h * tilt))).value for h in (1e-3, -1e-3)
+        method.estimate(sample_of(method, replace(log, sampling=Sampling(weights=1 + h * tilt)))).value
+        for h in (1e-3, -1e-3)
     )
     assert influence @ tilt == pytest.approx((up - down) / 2e-3, rel=0.01)
 

@@ -43,7 +43,7 @@ def check(log):
     assert log.reward.tolist() == [1.5, -2.0, 1234.25]
     assert log.behavior_logprob == pytest.approx(np.log([0.5, 0.25, 1]))
     assert log.targets[0].logprob == pytest.approx(np.log([0.125, 1, 0.5]))
-    assert log.truncated is None
+    assert log.censoring.truncated is None
 
 
 def saved(folder, text, name="log.csv"):

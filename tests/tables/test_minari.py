@@ -54,7 +54,7 @@ def test_box_observations_and_infos(record, tmp_path):
         assert log.reward.tolist() == [1, 2, 1]
         assert np.exp(log.behavior_logprob) == pytest.approx([0.5, 0.25, 0.5])
         assert np.exp(log.targets[0].logprob) == pytest.approx([0.125, 1, 0.125])
-        assert log.truncated.tolist() == [False, True]
+        assert log.censoring.truncated.tolist() == [False, True]
     assert locate("minari:toy/walk-v0") == tmp_path / "toy" / "walk-v0"
     with pytest.raises(InputError, match=r"column 'reward', episode 0, step 1: 2\.0 is above 1"):
         read_log(dataset, column={"behavior_prob": "reward"})

@@ -55,7 +55,7 @@ def test_linked_and_unused_arrays(tmp_path):
     links = {"state": h5py.SoftLink("/raw/x"), "raw/loop": h5py.SoftLink("/")}
     log = hdf5(tmp_path, STEPS | {"raw/x": STATES[:4], "seeds": [1, 2]} | links)
     assert log.state[0].values.tolist() == STATES[:4]
-    assert "'seeds'" in log.reading
+    assert "'seeds'" in log.source.reading
 
 
 def batch(episode, steps, last):
@@ -129,7 +129,7 @@ def test_terminals_on_consecutive_steps(episodes):
 
 
 def test_only_a_last_terminal_completes_an_episode_that_goes_on():
-    assert d4rl(["..TTTB", ".....O", ".TT..O", "..T"]).truncated.tolist() == [False, True, True, True]
+    assert d4rl(["..TTTB", ".....O", ".TT..O", "..T"]).censoring.truncated.tolist() == [False, True, True, True]
 
 
 def test_repeated_terminals_that_nothing_explains_are_refused():

@@ -25,7 +25,7 @@ def estimate_inputs(wildcards):
 
 def shard_counts(wildcards):
     domain, line = study.domain(wildcards), study.line(wildcards)
-    shards = range(domain.shards if line.method.plan(domain.gamma).counts_first else 0)
+    shards = range(domain.shards if line.method.plan(domain.gamma).streaming.counts_first else 0)
     return expand(COUNTS, **dict(wildcards, fit=line.fit_name, shard=shards))
 
 

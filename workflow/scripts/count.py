@@ -9,7 +9,7 @@ from reweigh.study.shards import count_shard
 
 
 def count(job: Job, output: Path) -> None:
-    count_shard(job, Recipe(Plan(**job.settings["plan"])), int(*job.arguments["shard"]), output)
+    count_shard(job, Recipe(Plan.from_dict(job.settings["plan"])), int(*job.arguments["shard"]), output)
 
 
 run(count)

@@ -30,7 +30,7 @@ def estimated(job: Job) -> tuple[list[Row], list[float]]:
     """Return the rows, and the CPU time of each."""
     (episodes,), fit_files, settings = job.open("episodes"), job.open("fit"), job.settings
     with job.on_seed(job.seeds[0]):
-        recipe = Recipe(Plan(**settings["plan"]), build_domain(job) if settings["needs_transitions"] else None)
+        recipe = Recipe(Plan.from_dict(settings["plan"]), build_domain(job) if settings["needs_transitions"] else None)
         original = build_domain(job).generate(2, stream("example")) if settings["asks_targets"] else None
     rows, seconds = [], []
     for seed in job.seeds:

@@ -19,7 +19,7 @@ from reweigh.study.jobs import Job, run
 def fit_block(job: Job, output: Path) -> None:
     files, settings = job.open("episodes"), job.settings
     with job.on_seed(job.seeds[0]):
-        recipe = Recipe(Plan(**settings["plan"]))
+        recipe = Recipe(Plan.from_dict(settings["plan"]))
     # For each seed and size, where the fit's rows start and stop, or why there is no fit.
     spans: dict[int, list[tuple[int, int] | str]] = {seed: [] for seed in job.seeds}
     seconds: dict[str, float] = {}
@@ -44,7 +44,7 @@ def fit_block(job: Job, output: Path) -> None:
                 raise NoEstimate(spans[seed][-1])
             return pa.concat_tables(parts)
 
-    content = str(recipe.plan.behavior_name).rpartition(":")[2]
+    content = str(recipe.plan.behavior.name).rpartition(":")[2]
     store.write(
         output, map(rows, job.seeds), lambda: job.provenance("fits", content) | {"rows": spans, "cpu_seconds": seconds}
     )

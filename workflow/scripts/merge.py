@@ -1,5 +1,6 @@
 """Keep each seed's distinct episodes, with the episodes that each stands for."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ def merge(job: Job, output: Path) -> None:
 
     def rows(seed: int) -> Any:
         distinct, kinds = merge_duplicates(datasets.read_seed(file, seed).log)
-        return datasets.to_rows(distinct.having(moved_from=None), seed, kinds)
+        return datasets.to_rows(distinct.having(source=replace(distinct.source, moved_from=None)), seed, kinds)
 
     store.write(output, map(rows, job.seeds), lambda: job.provenance("distinct", "distinct") | described, quick=True)
 

@@ -9,7 +9,7 @@ from reweigh.study.shards import score_shard
 
 
 def shard(job: Job, output: Path) -> None:
-    score_shard(job, Recipe(Plan(**job.settings["plan"])), int(*job.arguments["shard"]), output)
+    score_shard(job, Recipe(Plan.from_dict(job.settings["plan"])), int(*job.arguments["shard"]), output)
 
 
 run(shard)

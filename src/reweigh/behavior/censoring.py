@@ -20,7 +20,9 @@ def observation(log: Log) -> Floats:
     last = np.zeros(rows, bool)
     last[layout.lasts] = True
     leaves = last & layout.spread(cut)
-    unobserved = np.zeros(rows, bool) if log.unobserved is None else last & layout.spread(log.unobserved)
+    unobserved = (
+        np.zeros(rows, bool) if log.censoring.unobserved is None else last & layout.spread(log.censoring.unobserved)
+    )
     # A reward can explain leaving only if it was seen before every departure.
     rewarded = quantities(rows, [log.reward])
     # An episode that ends cannot be cut off afterwards, but its outcome may go unrecorded.

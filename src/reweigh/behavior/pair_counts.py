@@ -26,7 +26,7 @@ class PairCounts(NamedTuple):
 
     @staticmethod
     def of(log: Log, history: int) -> "PairCounts":
-        weights = np.ones(log.layout.episodes) if log.sample_weights is None else log.sample_weights
+        weights = np.ones(log.layout.episodes) if log.sampling.weights is None else log.sampling.weights
         return PairCounts(*_pairs(log, history), log.contexts.cells(history).count(weights))
 
 

@@ -15,6 +15,7 @@ from reweigh.episodes.columns import Column, numbered
 from reweigh.episodes.layout import Layout
 from reweigh.episodes.likelihoods import Likelihoods
 from reweigh.episodes.log import Log
+from reweigh.episodes.parts import Censoring
 from reweigh.episodes.policies import ActionTable, Normal, Target, gaussian_logprob
 from reweigh.errors import InputError
 from reweigh.plugins import load
@@ -106,7 +107,7 @@ class CustomDomain:
             rewards,
             tuple(policies[1:]),
             policies[0].likelihoods,
-            np.array([cut for _, cut in runs]),
+            Censoring(np.array([cut for _, cut in runs])),
         )
 
     def truth(self, rng: np.random.Generator) -> dict[str, Truth]:

@@ -11,6 +11,7 @@ from reweigh.episodes.columns import numbered
 from reweigh.episodes.layout import Layout
 from reweigh.episodes.likelihoods import Likelihoods
 from reweigh.episodes.log import Log
+from reweigh.episodes.parts import Censoring
 from reweigh.episodes.policies import Normal, Target, gaussian_logprob
 
 # The policies' mean is [1, 1, 1, 1, x, x²] K.
@@ -90,7 +91,7 @@ class LinearSystem:
             rewards[:, 0],
             tuple(targets),
             Likelihoods(gaussian_logprob(actions, mean, np.full(2, std))),
-            np.ones(episodes, bool),
+            Censoring(np.ones(episodes, bool)),
         )
 
     def truth(self, rng: np.random.Generator) -> dict[str, Truth]:

@@ -5,8 +5,9 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, field_validator
 
-from reweigh.domains.fields import Count, Discount, ImportPath, Several, Strict
+from reweigh.domains.fields import Count, Discount, ImportPath, Several, Strict, Whole
 from reweigh.questions import MOST_QUANTILES, Questions
+from reweigh.splitting import MOST_FOLDS, MOST_REPEATS, Splitting
 from reweigh.target_kinds import prefixed
 
 Rollouts = Annotated[Count, Field(ge=2)]
@@ -34,6 +35,10 @@ class Settings(Strict):
     def questions(self) -> dict[str, Any]:
         """Return the settings that change the estimates alone."""
         return {}
+
+    def splitting(self) -> Splitting:
+        """Return how cross-fitting splits the episodes."""
+        return Splitting()
 
     def target_count(self) -> int:
         return 1
@@ -190,11 +195,19 @@ class UserLog(Settings):
     cvar: Level | None = None
     detect: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
     save_weights: bool = False
+    seed: Annotated[Whole, Field(ge=0)] = Splitting.seed
+    folds: Annotated[Whole, Field(ge=2, le=MOST_FOLDS)] = Splitting.folds
+    repeats: Annotated[Count, Field(le=MOST_REPEATS)] = Splitting.repeats
     shards: Annotated[Count, Field(le=10_000)] | None = None
     batch_rows: Annotated[Count, Field(ge=1000)] | None = None
 
     def arguments(self) -> dict[str, Any]:
-        return self.model_dump(mode="json", exclude={*self.questions(), "shards", "batch_rows"})
+        return self.model_dump(
+            mode="json", exclude={*self.questions(), *vars(self.splitting()), "shards", "batch_rows"}
+        )
+
+    def splitting(self) -> Splitting:
+        return Splitting(self.seed, self.folds, self.repeats)
 
     def questions(self) -> dict[str, Any]:
         return self.model_dump(mode="json", include={"save_weights", *(each.name for each in fields(Questions))})

@@ -13,6 +13,7 @@ from reweigh.episodes.columns import Column
 from reweigh.episodes.layout import Layout
 from reweigh.episodes.likelihoods import Likelihoods
 from reweigh.episodes.log import Log
+from reweigh.episodes.parts import Censoring
 from reweigh.episodes.policies import ActionTable, Target
 from reweigh.episodes.sampler import Sampler
 from reweigh.plugins import load
@@ -109,7 +110,7 @@ class TabularDomain:
             reward,
             targets,
             Likelihoods(acting_logs[pair]),
-            truncated,
+            Censoring(truncated),
         )
 
     def state_values(self, policy: Floats) -> Floats:

@@ -1,12 +1,14 @@
 """A log as it bears on the value of a given number of steps."""
 
 import math
+from dataclasses import replace
 from numbers import Real
 
 import numpy as np
 
 from reweigh.episodes.layout import Layout
 from reweigh.episodes.log import Log
+from reweigh.episodes.parts import Censoring
 from reweigh.errors import InputError, NoEstimate
 
 # Steps from which on all rewards together count for less than this share are left out of an infinite horizon.
@@ -32,25 +34,24 @@ def within_horizon(log: Log, horizon: float | None, gamma: float) -> Log:
     steps = _steps(horizon, gamma)
     layout, horizon = log.layout, horizon if horizon == math.inf else steps
     unmarked = layout.longest == 1 < steps and all(
-        each is None for each in (log.truncated, log.clusters, log.sample_weights, log.unobserved)
+        each is None
+        for each in (log.censoring.truncated, log.sampling.clusters, log.sampling.weights, log.censoring.unobserved)
     )
     if ((layout.episodes == 1 and log.lengths.episodes.sum() == 1) or unmarked) and layout.rows >= 2 * steps:
-        if log.members is not None or log.groups is not None:
+        if log.membership.members is not None or log.membership.groups is not None:
             raise InputError(
                 "among and by need episodes, and this log is one run. Mark its episodes, or leave them out."
             )
         log = log.take(np.argsort(log.places)) if unmarked else log
         return _windows(log, steps).having(horizon=horizon)
-    log = log.having(whole_lengths=log.whole_lengths.within(steps)) if log.whole_lengths else log
+    if whole := log.source.whole_lengths:
+        log = log.having(source=replace(log.source, whole_lengths=whole.within(steps)))
     if steps >= layout.longest:
         return log.having(horizon=horizon)
     cut = layout.lengths > steps
     first = log.select(slice(None), np.flatnonzero(layout.step < steps), np.minimum(layout.lengths, steps))
-    return first.having(
-        horizon=horizon,
-        truncated=cut if log.truncated is None else log.truncated | cut,
-        unobserved=None if log.unobserved is None else log.unobserved & ~cut,
-    )
+    unobserved = None if log.censoring.unobserved is None else log.censoring.unobserved & ~cut
+    return first.having(horizon=horizon, censoring=replace(first.censoring.cutting(cut), unobserved=unobserved))
 
 
 def _steps(horizon: float, gamma: float) -> int:
@@ -70,13 +71,13 @@ def ends_by_the_clock(log: Log) -> bool:
 
     They are not if what the longest did last also ends other episodes, often enough to explain the pile.
     """
-    if log.truncated is None or _cut_at_the_longest(log) or not log.lengths.pile_up:
+    if log.censoring.truncated is None or _cut_at_the_longest(log) or not log.lengths.pile_up:
         return False
     if not log.discrete or not log.contexts.fill_a_table():
         return True
     pairs, final = log.contexts.cells().pairs, log.layout.step == log.longest - 1
     ended = np.zeros(log.layout.rows, bool)
-    ended[log.layout.lasts] = ~log.truncated
+    ended[log.layout.lasts] = ~log.censoring.truncated
     chances = (pairs.total(ended & ~final) + 0.5) / (pairs.total(~final) + 1)
     return bool(np.log(chances[pairs.codes[final]]).sum() < math.log(NEGLIGIBLE))
 
@@ -111,11 +112,9 @@ def _windows(log: Log, steps: int) -> Log:
     count = log.layout.rows // steps
     layout = Layout(np.full(count, steps))
     windows = log.select(np.zeros(count, int), slice(layout.rows), layout.lengths)
+    reading = f"{log.source.reading} The run is cut into windows, so the value is from the logger's own states."
     return windows.having(
-        truncated=np.ones(count, bool),
-        unobserved=None,
-        moved_from=None,
-        whole_lengths=None,
-        clusters=np.arange(count) * min(_STRETCHES, count) // count,
-        reading=f"{log.reading} The run is cut into windows, so the value is from the logger's own states.",
+        censoring=Censoring(truncated=np.ones(count, bool)),
+        sampling=replace(windows.sampling, clusters=np.arange(count) * min(_STRETCHES, count) // count),
+        source=replace(windows.source, moved_from=None, whole_lengths=None, reading=reading),
     )

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from reweigh.episodes.arrays import Ints, factorize
+from reweigh.episodes.arrays import Floats, Ints, factorize
 from reweigh.episodes.columns import Column, natural_order
 from reweigh.episodes.contexts import Contexts, once_per_log
 from reweigh.episodes.layout import BLOCK_CELLS, Layout
@@ -49,7 +49,11 @@ def merge_duplicates(log: Log) -> tuple[Log, Ints]:
     """
     kinds = factorize(_whole_fingerprints(log))
     kinds = factorize(kinds.first()[kinds.codes])
-    return log.take(kinds.first()).having(frequencies=kinds.total()), kinds.codes
+    return _counted(log.take(kinds.first()), kinds.total()), kinds.codes
+
+
+def _counted(log: Log, frequencies: Floats) -> Log:
+    return log.having(sampling=replace(log.sampling, frequencies=frequencies))
 
 
 def subsample(log: Log, rows: int) -> Log:
@@ -64,9 +68,9 @@ def subsample(log: Log, rows: int) -> Log:
 def join(first: Log, second: Log) -> Log:
     """Return both logs' states and actions, to fit a behavior model on. They must share their labels."""
     both = _joined(first.contexts, second.contexts)
-    if first.frequencies is None or second.frequencies is None:
+    if first.sampling.frequencies is None or second.sampling.frequencies is None:
         return both.having(reward=np.concatenate([first.reward, second.reward]))
-    return both.having(frequencies=np.concatenate([first.frequencies, second.frequencies]))
+    return _counted(both, np.concatenate([first.sampling.frequencies, second.sampling.frequencies]))
 
 
 @once_per_log
@@ -131,4 +135,4 @@ class Prefixes:
         if self.kinds is None:
             return self.log.take(slice(episodes or None))
         frequencies = np.bincount(self.kinds[: episodes or None], minlength=self.log.layout.episodes)
-        return self.log.having(frequencies=frequencies.astype(float))
+        return _counted(self.log, frequencies.astype(float))

@@ -160,7 +160,7 @@ def normaliser(weights: Weights, totals: StepTotals, *, normalise: bool) -> Floa
 
 def normalised(log: Log, weights: Weights, average: Callable[..., Estimate]) -> Estimate:
     """Return the normalised average. A batch without weight gives the plain one, since others may have the weight."""
-    if not log.is_batch or weights.final_totals.weight.all():
+    if not log.source.is_batch or weights.final_totals.weight.all():
         return average(normalise=True)
     plain = average(normalise=False)
     return replace(plain, weighting=plain.weighting._replace(normalised=True))

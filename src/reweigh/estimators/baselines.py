@@ -19,8 +19,8 @@ def mean_of(by_episode: Floats, frequencies: Floats | None) -> Estimate:
 def mean_return(sample: Sample) -> Estimate:
     """The value of whichever policy made the episodes."""
     log = sample.log
-    own = log.episode_weights if log.members is None else log.start_weights
-    if log.observation is None:
+    own = log.episode_weights if log.membership.members is None else log.start_weights
+    if log.censoring.weights is None:
         return mean_of(sample.returns, own)
     certain = Likelihoods.certain(log.layout.rows)
     weights = log.weights(certain, certain).counting(log.start_weights)

@@ -12,7 +12,7 @@ def regression(sample: Sample) -> float:
     log, layout = sample.log, sample.log.layout
     assert sample.simulator is not None
     sequences, examples = _sequences(log.contexts)
-    frequencies = np.ones(layout.episodes) if log.frequencies is None else log.frequencies
+    frequencies = np.ones(layout.episodes) if log.sampling.frequencies is None else log.sampling.frequencies
     probability = np.exp(layout.total(sample.target.logprob + sample.simulator.transition_logprob(log)))
     mean_returns = ratio(sequences.total(frequencies * sample.returns), sequences.total(frequencies))
     return float(probability[examples] @ mean_returns)

@@ -54,14 +54,14 @@ class Assessment(NamedTuple):
 def with_overlap(sample: Sample, estimate: Estimate, *, may_decline: bool) -> Assessment:
     """Return the estimate with how much of the target the log covers. One batch alone never declines for that."""
     found = Support(0.0, 0.0)
-    if sample.propensities is not None and sample.log.chances is None:
+    if sample.propensities is not None and sample.log.membership.chances is None:
         found = support(sample)
     own, overlap, by_model = estimate.identification, estimate.weighting.overlap, estimate.provenance.rests_on_model
     if own is not None and own.measures_overlap:
         coverage = Coverage(found, float(own.share), True, by_model)
     else:
         coverage = Coverage(found, found.missing, False, by_model, overlap and overlap(sample.weights.unclipped()))
-    if may_decline and not sample.log.is_batch and (refusal := coverage.refusal()):
+    if may_decline and not sample.log.source.is_batch and (refusal := coverage.refusal()):
         raise NoEstimate(refusal)
     return Assessment(estimate, by_model, coverage)
 
@@ -90,7 +90,7 @@ def _with_scores(sample: Sample, assessment: Assessment, resampled: Callable[[],
     sampling, value = estimate.sampling, estimate.value
 
     def by_unit(score: Score) -> Score:
-        return score if log.clusters is None else score.summed_by(log.units)
+        return score if log.sampling.clusters is None else score.summed_by(log.units)
 
     logger = _logger_score(sample, with_weights=sampling.rare_events is not None)
     if sampling.why_no_interval:

@@ -83,7 +83,7 @@ class CheckTotals(NamedTuple):
         both = _second_of_two(log, propensity) if log.discrete and actions in (None, 2) else None
         varies = log.discrete and np.ptp(propensity) > 1e-9 and (both is not None or actions != 2)
         return CheckTotals(
-            float(log.episodes if log.members is None else log.members.sum()),
+            float(log.episodes if log.membership.members is None else log.membership.members.sum()),
             spread,
             len(logs) - len(positive),
             (lowest, highest),

@@ -61,10 +61,10 @@ def people(log: Log) -> Ints:
     """
     named = [(factorize(each.values[log.layout.starts]), each) for each in log.state if _identifies(each)]
     groups, column = min([(log.units, None), *named], key=lambda each: each[0].size)
-    if not log.is_batch or log.clusters is None:
+    if not log.source.is_batch or log.sampling.clusters is None:
         return groups.codes
     if column is None:
-        return log.clusters
+        return log.sampling.clusters
     # Imported here, so that an edit to the readers does not make the study redo every estimate.
     from reweigh.tables.spill import hashed
 

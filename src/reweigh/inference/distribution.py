@@ -92,7 +92,7 @@ class Weighted:
 
     def by_bucket(self, cells: Groups) -> "_ByBucket":
         """`mean` is linear in the outcome, so its influence on every cell's share can be had at once."""
-        clusters, source = self._sample.log.clusters, self._sample.propensities
+        clusters, source = self._sample.log.sampling.clusters, self._sample.propensities
         assert clusters is not None
         buckets, shares, own = (
             Groups(clusters % BUCKETS, BUCKETS),

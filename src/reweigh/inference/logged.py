@@ -68,7 +68,7 @@ def disagreement(log: Log, held_out: Floats) -> str | None:
     # Each half of the episodes tests a fit to the other, so one half must reach the bound.
     # A cluster's rows may be copies of each other, so the gain must also stand out among the clusters.
     gains = log.units.total(log.layout.total((fitted - _ROUNDING**2) * weight)) * (weight.sum() / (weight @ weight))
-    noise = 0 if log.clusters is None else _STANDARD_ERRORS * np.linalg.norm(gains - gains.mean())
+    noise = 0 if log.sampling.clusters is None else _STANDARD_ERRORS * np.linalg.norm(gains - gains.mean())
     if gains.sum() > max(2 * np.log(2 / _LEVEL), noise):
         return "a model fitted to the log predicts its actions better than they do"
     if _excess(np.exp(fitted), weight) > _ROUNDING:

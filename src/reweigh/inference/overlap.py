@@ -6,6 +6,7 @@ import numpy as np
 
 from reweigh.episodes.arrays import Floats, factorize, ratio
 from reweigh.episodes.contexts import Cells
+from reweigh.episodes.parts import Membership
 from reweigh.episodes.policies import ActionTable, target_table
 from reweigh.episodes.resampling import subsample
 from reweigh.inference.disclosure import region_around
@@ -46,14 +47,14 @@ def avoided_probability(table: Cells, unseen: Floats, count: Floats) -> Floats:
 
 def support(whole: Problem) -> Support:
     """Return that of the log's members. Regions are described from all its rows, since a few show too much."""
-    members = None if whole.log.members is None else np.flatnonzero(whole.log.members)
+    members = None if whole.log.membership.members is None else np.flatnonzero(whole.log.membership.members)
     problem = whole if members is None else whole.take(members)
     log, distribution = problem.log, problem.target.distribution
     if log.discrete and log.layout.rows > 4 * _GLANCE_ROWS:
         # What a part of the log shows, the whole shows too.
         some = subsample(log.having(targets=(problem.target,), behavior=problem.weights.behavior), _GLANCE_ROWS)
         if some.layout.rows <= 4 * _GLANCE_ROWS and some.contexts.fill_a_table():
-            found = support(Problem.of(some.having(members=None), problem.gamma))
+            found = support(Problem.of(some.having(membership=Membership()), problem.gamma))
             if found.unseen < 1e-12 and target_table(some.contexts.cells(), some.targets[0]) is not None:
                 return found
     if log.discrete and log.contexts.fill_a_table():

@@ -35,7 +35,7 @@ def violation(log: Log, rho: Floats, occupancy: Floats, inputs: Inputs, *, learn
     Members who are known by their first action are counted themselves, and set against the rows that stand for them.
     """
     carried = occupancy * rho
-    if log.chances is not None:
+    if log.membership.chances is not None:
         occupancy = occupancy.copy()
         occupancy[log.layout.starts] = log.start_weights / log.episodes
     if rho.min() > 1 - ROUNDING:

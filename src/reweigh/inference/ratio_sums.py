@@ -25,14 +25,14 @@ class RatioSums(NamedTuple):
     def of(sample: Sample, mass: float, through_fit: Floats, *, by_step: bool, most_cells: int) -> "RatioSums":
         """Whole returns make one step. For long episodes, buckets are merged until there are at most `most_cells`."""
         log, layout, weights = sample.log, sample.log.layout, sample.weights
-        assert log.clusters is not None
+        assert log.sampling.clusters is not None
         own, count = weights.frequencies * (mass / log.episodes), len(through_fit)
         if not by_step:
-            (scale, final), buckets = weights.scaled_final, Groups(log.clusters, count)
+            (scale, final), buckets = weights.scaled_final, Groups(log.sampling.clusters, count)
             sums = (buckets.total(own * final * each)[None] for each in (1.0, sample.returns))
             return RatioSums(scale, next(sums), next(sums), mass * through_fit)
         count = min(count, max(2 ** int(np.log2(max(most_cells / log.longest, 1))), _FEWEST_BUCKETS))
-        bucket, shape, logs = log.clusters % count, (layout.longest + 1, count), weights.log_weights()
+        bucket, shape, logs = log.sampling.clusters % count, (layout.longest + 1, count), weights.log_weights()
         scale = max(float(logs.max()), 0.0)
         cells = Groups(layout.step * count + layout.spread(bucket), count * shape[0])
         scaled, final = layout.spread(own) * np.exp(logs - scale), own * np.exp(weights.log_final - scale)

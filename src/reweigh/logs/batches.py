@@ -126,7 +126,7 @@ class Batches:
     def _log(self, table: Arrow) -> Log:
         assert self.whole is not None, "The survey comes first."
         log, people = read_sheet(self._sheet(table), **self.options, whole=self.whole), self.whole.people
-        rows = np.asarray(log.source_rows) if isinstance(log.source_rows, np.ndarray) else np.arange(len(table))
+        rows = np.asarray(log.source.rows) if isinstance(log.source.rows, np.ndarray) else np.arange(len(table))
         needed = dict.fromkeys(filter(None, [*self.partitioning.columns, people]))
         firsts = table.select(list(needed)).take(rows[log.layout.starts])
         units = self.partitioning.episodes(firsts)
@@ -136,7 +136,8 @@ class Batches:
             units = np.where(named, person, units)
         # The low bits chose the batch.
         buckets = ((units >> np.uint64(40)) % np.uint64(BUCKETS)).astype(np.int64)
-        return replace(log, clusters=buckets, source_rows=to_numpy(table[POSITION])[rows])
+        source = replace(log.source, rows=to_numpy(table[POSITION])[rows])
+        return replace(log, sampling=replace(log.sampling, clusters=buckets), source=source)
 
 
 def _glance(

@@ -139,10 +139,8 @@ def censored_at_first(log: Log, missing: Bools) -> Log:
     layout = log.layout
     kept = rows_until_blank(layout, missing)
     lengths = np.bincount(layout.episode[kept])
-    log = log.having(unobserved=layout.total(1.0 * missing) > 0)
+    log = log.having(censoring=replace(log.censoring, unobserved=layout.total(1.0 * missing) > 0))
     if len(kept) == layout.rows:
         return log
-    cut = lengths < layout.lengths
-    return log.select(slice(None), kept, lengths).having(
-        truncated=cut if log.truncated is None else log.truncated | cut
-    )
+    observed = log.select(slice(None), kept, lengths)
+    return observed.having(censoring=observed.censoring.cutting(lengths < layout.lengths))

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from reweigh.episodes.arrays import Ints
 from reweigh.episodes.log import Log
+from reweigh.episodes.parts import Censoring, LogSource, Sampling
 from reweigh.episodes.policies import ActionTable, Normal
 from reweigh.logs import availability, blanks, features, ordering, probabilities, sampling
 from reweigh.logs.dependence import with_dependence
@@ -79,10 +80,15 @@ def read_sheet(
     clustered_by, clusters = _clusters(loaded, single, order)
     weights = sampling.sample_weights(single["sample_weight"], order) if "sample_weight" in single else None
 
-    log = Log(order.layout, tuple(state), action, reward, tuple(evaluated), behavior, truncated)
-    log = replace(log, moved_from=order.places, clusters=clusters, sample_weights=weights)
+    source = LogSource(
+        rows=range(order.layout.rows) if order.rows is None else order.rows,
+        moved_from=order.places,
+        is_batch=whole is not None,
+        whole_lengths=whole and whole.lengths,
+    )
+    log = Log(order.layout, tuple(state), action, reward, tuple(evaluated), behavior, Censoring(truncated))
+    log = replace(log, sampling=Sampling(weights=weights, clusters=clusters), source=source)
     if whole is not None:
-        log = replace(log, is_batch=True, whole_lengths=whole.lengths)
         clustered_by = (whole.people or "") * whole.clustered
     log = log if order.rows is None else _reordered(log, order.rows)
     evaluated = []
@@ -90,13 +96,11 @@ def read_sheet(
         read = policies[each.name].read
         moved = read if read is None or order.rows is None else [part.take(order.rows) for part in read]
         evaluated.append(each if moved is None else with_dependence(log, each, moved))
-    log = log.having(
-        targets=tuple(evaluated), source_rows=range(order.layout.rows) if order.rows is None else order.rows
-    )
+    log = log.having(targets=tuple(evaluated))
     log = log if among is None and by is None else with_subgroups(log, fields, order, among, by)
     if missing is not None:
         log = blanks.censored_at_first(log, missing if order.rows is None else missing[order.rows])
-    return log.having(reading=_reading(log, loaded, observed, clustered_by))
+    return log.having(source=replace(log.source, reading=_reading(log, loaded, observed, clustered_by)))
 
 
 def _clusters(loaded: Loaded, single: Mapping[str, Field], order: ordering.Order) -> tuple[str, Ints | None]:
@@ -118,14 +122,14 @@ def _reading(log: Log, loaded: Loaded, observed: Sequence[Observed], clustered_b
     lines += [
         f"For {quoted(t.name)} also: {listed(c.name for c in t.depends_on)}." for t in log.targets if t.depends_on
     ]
-    if log.members is not None:
-        count = "" if log.is_batch else f"{log.members.sum():,} "
-        lines.append(f"The value is for the {count}episodes where {log.subgroups.among}.")
+    if log.membership.members is not None:
+        count = "" if log.source.is_batch else f"{log.membership.members.sum():,} "
+        lines.append(f"The value is for the {count}episodes where {log.membership.asked.among}.")
     lines += [f"Unused: {listed(unused)}."] * bool(unused)
     if clustered_by:
-        into = "" if log.is_batch else f", into {log.units.size:,}"
+        into = "" if log.source.is_batch else f", into {log.units.size:,}"
         lines.append(f"Episodes are clustered by {quoted(clustered_by)}{into}.")
-    if log.sample_weights is not None:
+    if log.sampling.weights is not None:
         lines.append(f"Episodes are weighted by {quoted(loaded.fields['sample_weight'][0].name)}.")
     if any(isinstance(t.distribution, Normal) and t.distribution.bounds is not None for t in log.targets):
         lines.append("The actions pile up at a bound, so the target's are clipped there too.")

@@ -9,7 +9,8 @@ import pyarrow.compute as pc
 
 from reweigh.episodes.arrays import factorize
 from reweigh.episodes.columns import Column
-from reweigh.episodes.log import Log, Subgroups
+from reweigh.episodes.log import Log
+from reweigh.episodes.parts import Subgroups
 from reweigh.errors import InputError
 from reweigh.logs import features, labels
 from reweigh.logs.ordering import Order
@@ -30,7 +31,7 @@ def with_subgroups(
     if among is not None:
         log, names = _among(log, fields["among:"], order, among), {part.name for part in fields["among:"]}
         about = replace(about, among=among, among_acts=bool(names & acting))
-        assert log.members is not None
+        assert log.membership.members is not None
         if about.among_acts:
             others = features.read_state(
                 [part for part in fields["among:"] if part.name not in known | acting], lone=False
@@ -38,13 +39,15 @@ def with_subgroups(
             added = [c.take(log.layout.spread(order.firsts)) for each in others for c in each.columns()]
         else:
             added = (
-                [] if names <= known else [Column(among, log.layout.spread(log.members * 1), np.array([False, True]))]
+                []
+                if names <= known
+                else [Column(among, log.layout.spread(log.membership.members * 1), np.array([False, True]))]
             )
         log = log.having(targets=tuple(replace(t, depends_on=(*t.depends_on, *added)) for t in log.targets))
     if by is not None:
         log, names = _by(log, fields["by:"], order), {part.name for part in fields["by:"]}
         about = replace(about, by=by, by_acts=bool(names & acting), by_in_state=names <= known | acting)
-    return log.having(subgroups=about)
+    return log.having(membership=replace(log.membership, asked=about))
 
 
 def _among(log: Log, parts: Sequence[Field], order: Order, condition: str) -> Log:
@@ -55,9 +58,9 @@ def _among(log: Log, parts: Sequence[Field], order: Order, condition: str) -> Lo
     if not pa.types.is_boolean(values.type):
         raise InputError(f"among {quoted(condition)} is not true or false. Give a condition, such as treat = 1.")
     members = to_numpy(pc.fill_null(values, False))
-    if (count := int(np.count_nonzero(members))) < 2 and not log.is_batch:
+    if (count := int(np.count_nonzero(members))) < 2 and not log.source.is_batch:
         raise too_few_members(count, condition)
-    return log.having(members=members)
+    return log.having(membership=replace(log.membership, members=members))
 
 
 def too_few_members(count: int, condition: str) -> InputError:
@@ -77,4 +80,5 @@ def _by(log: Log, parts: Sequence[Field], order: Order) -> Log:
         )
     names = [*map(labels.spelling, firsts.decoded(kinds.first()).tolist()), BLANK]
     codes = kinds.codes if blank is None else np.where(blank[order.firsts], kinds.size, kinds.codes)
-    return log.having(groups=Column(column.name, codes, np.array(names, object)))
+    groups = Column(column.name, codes, np.array(names, object))
+    return log.having(membership=replace(log.membership, groups=groups))

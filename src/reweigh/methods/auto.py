@@ -39,7 +39,7 @@ def auto(sample: Sample, learner: Any = None) -> Estimate:
     `learner` is a scikit-learn regressor that takes the place of our model of Q.
     """
     log = sample.log
-    if not log.reward.any() and not log.is_batch:
+    if not log.reward.any() and not log.source.is_batch:
         raise NoEstimate(
             "Every reward is 0, so the log shows neither how rare another is nor how large. Log more episodes."
         )
@@ -58,7 +58,7 @@ def auto(sample: Sample, learner: Any = None) -> Estimate:
     checks = {} if fit.less_pooled is None else {"weights that keep all earlier actions apart": fit.less_pooled}
     # The score's bias is the product of both learners' errors, so it is negligible unless the logger's is slow.
     # Averaging batches shrinks their noise and leaves their bias, so there any learner's may matter.
-    if (learning := nuisances.logger.learning) and (learning.slow or log.is_batch) and layout.episodes >= 10:
+    if (learning := nuisances.logger.learning) and (learning.slow or log.source.is_batch) and layout.episodes >= 10:
         checks["a split-half jackknife"] = _jackknife(sample, score, learner)
     returns, q = sample.returns, nuisances.q.values
     return Estimate(
@@ -116,7 +116,7 @@ def _jackknife(sample: Sample, score: DoublyRobust, learner: Any) -> BiasCheck:
             sample.shared[key] = Nuisances.of(part, sample.gamma, logger.learning.refit(part), learner)
         if share := float(log.start_weights[episodes].sum()) / log.episodes:
             own = sample.shared[key]
-            found = own.fit(part if part.chances is None else with_chances(part, own.logger)).score
+            found = own.fit(part if part.membership.chances is None else with_chances(part, own.logger)).score
             move += found.value * share
             influence[episodes] += found.influence * share
     return BiasCheck(JACKKNIFE_FACTOR, move, influence)
@@ -138,8 +138,8 @@ def _extreme_errors(log: Log, errors: Floats) -> tuple[float, float]:
 def _exposure(log: Log, logger: Propensities, score: DoublyRobust, q: Floats) -> Exposure:
     """Of those in a row's state who count, only the share that took another action has an unseen outcome."""
     taking = np.exp(logger.claimed.logs) * log.discrete
-    if log.chances is not None and log.members is not None:
-        taking[log.layout.starts] *= ratio(log.members, log.chances)
+    if log.membership.chances is not None and log.membership.members is not None:
+        taking[log.layout.starts] *= ratio(log.membership.members, log.membership.chances)
     return Exposure(score.coefficients * np.maximum(1 - taking, 0), score.errors, q)
 
 

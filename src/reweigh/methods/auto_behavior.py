@@ -111,7 +111,7 @@ def _learnt(log: Log, history: int | None, *, stratify: bool = True) -> Propensi
         sparse = bool(
             (cross([found.table, factorize(log.action_values)]).total() == 1).sum() > np.sqrt(log.layout.rows) / 4
         )
-        if stratify and not log.subgroups.among_acts:
+        if stratify and not log.membership.asked.among_acts:
             logprob, seen = post_stratified(log, found.logprob, found.table)
     learners, seeing = in_words(found.learners), ["the state", *found.past, *["its place in the log"] * drift]
     refit = partial(default_behavior, history=history)

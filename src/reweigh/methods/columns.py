@@ -41,8 +41,8 @@ class Estimated(NamedTuple):
 
 def masses_of(log: Log, members: Bools | None = None) -> Floats:
     """Return how much each episode counts in a mean over these members, or else over the log's."""
-    members = log.members if members is None else members
-    weights = np.ones(log.layout.episodes) if log.sample_weights is None else log.sample_weights
+    members = log.membership.members if members is None else members
+    weights = np.ones(log.layout.episodes) if log.sampling.weights is None else log.sampling.weights
     return weights if members is None else weights * members
 
 
@@ -73,7 +73,7 @@ def _inside(scores: Scores, population: Population, *targets: Estimated) -> Bool
     regions = [each.identification.without_overlap for each in targets if each.identification]
     outside = np.logical_or.reduce([np.zeros(log.layout.episodes, bool), *(x for x in regions if x is not None)])
     # A batch cannot know whether another one will show such a region.
-    if not (outside.any() or log.is_batch) or not masses_of(log)[~outside].any():
+    if not (outside.any() or log.source.is_batch) or not masses_of(log)[~outside].any():
         return None
     scores.masses[population] = log.units.total(masses_of(log) * ~outside)
     return np.asarray(~outside)

@@ -73,8 +73,8 @@ class Details:
             if score is not None:
                 rows = (
                     log.layout.starts
-                    if log.source_rows is None
-                    else np.minimum.reduceat(np.asarray(log.source_rows), log.layout.starts)
+                    if log.source.rows is None
+                    else np.minimum.reduceat(np.asarray(log.source.rows), log.layout.starts)
                 )
                 first = np.full(log.units.size, rows.max())
                 np.minimum.at(first, log.units.codes, rows)
@@ -96,7 +96,7 @@ class Details:
         for log, weights, propensity in self._weighted():
             columns = {
                 "target": log.targets[0].name,
-                "row": np.arange(log.layout.rows) if log.source_rows is None else np.asarray(log.source_rows),
+                "row": np.arange(log.layout.rows) if log.source.rows is None else np.asarray(log.source.rows),
                 "step": log.layout.step,
                 "propensity": propensity,
                 "target_prob": np.exp(weights.target.logs),

@@ -50,7 +50,7 @@ def examined(
     reference = reference_among([target.name for target in log.targets], asked.reference)
     findings = Findings(_facts(log, recipe.plan), Scores(), {}, {}, groups=group_sizes(log))
     # Whether a group is large enough to be shown is not known until all batches are in.
-    groups = [name for name, size in findings.groups.items() if (size.nameable if log.is_batch else size.shown)]
+    groups = [name for name, size in findings.groups.items() if (size.nameable if log.source.is_batch else size.shown)]
     estimated: dict[str, Estimated] = {}
     for name, outcome in recipe.outcomes(log, interval=interval, stored=stored) if findings.log.members else ():
         if isinstance(outcome, NoEstimate):
@@ -86,18 +86,18 @@ def _facts(log: Log, plan: Plan) -> LogFacts:
         episodes=log.episodes,
         steps=log.layout.rows,
         censored=int(log.censored.sum()),
-        members=log.episodes if log.members is None else int(log.members.sum()),
+        members=log.episodes if log.membership.members is None else int(log.membership.members.sum()),
         longest=log.longest,
         horizon=log.horizon,
         ends_by_the_clock=(log.horizon or 0) > log.longest and ends_by_the_clock(log),
-        reading=log.reading,
-        subgroups=log.subgroups,
+        reading=log.source.reading,
+        subgroups=log.membership.asked,
         targets=tuple(target.name for target in log.targets),
         design=Design(
-            clustered=log.clusters is not None,
-            sample_weighted=log.sample_weights is not None,
+            clustered=log.sampling.clusters is not None,
+            sample_weighted=log.sampling.weights is not None,
             clip=plan.clip,
-            value_model="" if given is None or plan.plugged_in else own,
+            value_model="" if given is None or plan.estimator.plugged_in else own,
         ),
     )
 
@@ -122,12 +122,14 @@ def _part(outcome: Outcome, plan: Plan, most_cells: int) -> Part:
     (sample, assessment), log = outcome, outcome.sample.log
     estimate, score, mass = assessment.estimate, assessment.by_episode.value, float(masses_of(log).sum())
     sums = None
-    if log.is_batch and plan.normalises:
-        assert log.clusters is not None and estimate.influence is not None
+    if log.source.is_batch and plan.streaming.normalises:
+        assert log.sampling.clusters is not None and estimate.influence is not None
         through_fit: Floats = np.zeros(BUCKETS)
         if score is not None and assessment.method.logger_fit:
-            through_fit = Groups(log.clusters, BUCKETS).total(score.influence - estimate.influence())
-        sums = RatioSums.of(sample, mass, through_fit, by_step=plan.normalises == "steps", most_cells=most_cells)
+            through_fit = Groups(log.sampling.clusters, BUCKETS).total(score.influence - estimate.influence())
+        sums = RatioSums.of(
+            sample, mass, through_fit, by_step=plan.streaming.normalises == "steps", most_cells=most_cells
+        )
     return Part(mass, estimate.value, replace(assessment.coverage, rests_on_model=assessment.rests_on_model), sums)
 
 
@@ -158,7 +160,7 @@ def _returns(
     """A whole log's answers are worked out at once, since what they come from is as large as the log."""
     try:
         returns = returns_of(sample, assessment.estimate)
-        if sample.log.is_batch:
+        if sample.log.source.is_batch:
             return histogram_of(returns, mass)
         weights = None if assessment.estimate.by_products.simulation else FinalWeights.of(sample).overlap
         return answers_of(lambda: returns, weights, assessment.coverage.missing, asked)

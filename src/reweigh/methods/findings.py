@@ -7,7 +7,7 @@ import numpy as np
 
 from reweigh.description import Description, Design, IntervalMethod
 from reweigh.episodes.arrays import Floats
-from reweigh.episodes.log import Subgroups
+from reweigh.episodes.parts import Subgroups
 from reweigh.errors import InputError
 from reweigh.inference.coverage import Coverage
 from reweigh.inference.diagnostics import FinalWeights, LoggerChecks

@@ -17,20 +17,22 @@ from reweigh.methods.recipe import Outcome, Recipe
 
 def members_by_group(log: Log) -> dict[str, Bools]:
     """Return the members of each group that has any."""
-    if log.groups is None:
+    if log.membership.groups is None:
         return {}
-    assert log.groups.labels is not None
-    within = np.ones(log.layout.episodes, bool) if log.members is None else log.members
-    codes = np.unique(log.groups.values[within]).tolist()
-    return {str(log.groups.labels[code]): within & (log.groups.values == code) for code in codes}
+    assert log.membership.groups.labels is not None
+    within = np.ones(log.layout.episodes, bool) if log.membership.members is None else log.membership.members
+    codes = np.unique(log.membership.groups.values[within]).tolist()
+    return {str(log.membership.groups.labels[code]): within & (log.membership.groups.values == code) for code in codes}
 
 
 def group_sizes(log: Log) -> dict[str, GroupSize]:
-    if log.groups is None:
+    if log.membership.groups is None:
         return {}
-    assert log.groups.labels is not None
+    assert log.membership.groups.labels is not None
     # The user asked for these groups, so their number alone is no sign that each is a person.
-    nameable = dict(zip(map(str, log.groups.labels), nameable_labels(log.groups).tolist(), strict=True))
+    nameable = dict(
+        zip(map(str, log.membership.groups.labels), nameable_labels(log.membership.groups).tolist(), strict=True)
+    )
     owners = people(log)
     return {
         name: GroupSize(tuple(np.unique(owners[members])[:FEWEST_UNITS].tolist()), nameable[name])
@@ -40,7 +42,7 @@ def group_sizes(log: Log) -> dict[str, GroupSize]:
 
 def group_outcomes(recipe: Recipe, sample: Sample, wanted: list[str]) -> Iterator[tuple[str, Outcome | NoEstimate]]:
     """Yield each wanted group's outcome, or the reason for none. All groups share models of the whole log."""
-    log, groups, about = sample.log, sample.log.groups, sample.log.subgroups
+    log, groups, about = sample.log, sample.log.membership.groups, sample.log.membership.asked
     if groups is None or not wanted:
         return
     if not about.by_in_state:
@@ -52,7 +54,8 @@ def group_outcomes(recipe: Recipe, sample: Sample, wanted: list[str]) -> Iterato
     for name in (wanted[index] for index in recipe.progress(range(len(wanted)), "Estimating in each group")):
         try:
             in_group = groups.values == groups.values[members[name].argmax()]
-            own = log.having(members=members[name], chances=None if log.chances is None else log.chances * in_group)
+            chances = None if log.membership.chances is None else log.membership.chances * in_group
+            own = log.having(membership=replace(log.membership, members=members[name], chances=chances))
             own = recipe.among(own, sample.propensities, by_action=about.by_acts)
             outcome = recipe.outcome(recipe.restricted(sample, own), interval=True)
             if outcome.assessment.by_unit.value is None:

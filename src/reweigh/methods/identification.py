@@ -37,7 +37,7 @@ def identification_bounds(log: Log, nuisances: Nuisances, fit: Fit) -> Identific
         region, later = found.region[layout.starts], 1 - found.missing[layout.starts].sum() / total
     departed, beyond = _beyond_the_logged_states(problem)
     if untried := _untried_at_a_step(log, occupancy):
-        if untried > MOST_MISSING and not np.ptp(problem.returns) and not log.is_batch:
+        if untried > MOST_MISSING and not np.ptp(problem.returns) and not log.source.is_batch:
             raise NoEstimate(
                 "At some step no logged episode does what the target would, and every episode has the same return, so "
                 "the log shows nothing of what else could happen. Log more episodes."
@@ -88,7 +88,7 @@ def _beyond_the_logged_states(problem: Problem) -> tuple[float, Floats]:
                 share, *sides = TableModel(
                     problem, log.contexts.cells(), policy, horizon=log.layout.longest
                 ).first_departures()
-                if share > _MOST_DEPARTED and not log.is_batch:
+                if share > _MOST_DEPARTED and not log.source.is_batch:
                     raise NoEstimate(
                         "The target would spend much of its time in states that the log hardly shows, so its value could "
                         "be almost any. Log episodes from a policy closer to the target, or evaluate a target closer to it."

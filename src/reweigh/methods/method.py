@@ -7,8 +7,9 @@ from typing import Any, Self
 
 from reweigh.errors import InputError, suggestion
 from reweigh.methods import registry
-from reweigh.methods.plan import ACCEPTED, Plan
+from reweigh.methods.plan import ACCEPTED, BehaviorPlan, EstimatorPlan, Plan, StreamingPlan
 from reweigh.methods.registry import Part
+from reweigh.splitting import Splitting
 
 STOPPING = ("converged", "validation")
 _RANGES = {
@@ -70,31 +71,38 @@ class Method:
         # No history is what a source without a fit has anyway.
         return replace(method, **changes), [name for name in unused if (name, self.history) != ("history", 0)]
 
-    def plan(self, gamma: float, splitting: tuple[int, int, int] = (0, 5, 1)) -> Plan:
-        parts, absent = self.parts(), Part("")
+    def plan(self, gamma: float, splitting: Splitting | None = None) -> Plan:
+        """Return what a `Recipe` runs. Only an estimator that chooses for itself repeats its cross-fitting."""
+        parts, absent, splitting = self.parts(), Part(""), splitting or Splitting()
         estimator, behavior = parts["estimator"], parts.get("behavior", absent)
         chosen = {role: getattr(self, role) if part.plugged_in else part.path for role, part in parts.items()}
         if estimator.automatic and behavior.automatic:
             chosen["behavior"] = registry.DEFAULT_BEHAVIOR
         return Plan(
-            splitting=list(splitting),
-            estimator=chosen["estimator"],
-            behavior=chosen.get("behavior"),
+            estimator=EstimatorPlan(
+                given=chosen["estimator"],
+                parameters=self.parameters,
+                automatic=estimator.automatic,
+                markov=estimator.markov,
+                plugged_in=estimator.plugged_in,
+            ),
+            behavior=BehaviorPlan(
+                given=chosen.get("behavior"),
+                name=self.behavior if isinstance(self.behavior, str | None) else type(self.behavior).__name__,
+                settings={name: getattr(self, name) for name in sorted(behavior.settings)},
+                automatic=behavior.automatic,
+                fitted=behavior.fitted,
+                for_target=behavior.for_target,
+            ),
             value_model=chosen.get("value_model"),
-            behavior_name=self.behavior if isinstance(self.behavior, str | None) else type(self.behavior).__name__,
-            behavior_settings={name: getattr(self, name) for name in sorted(behavior.settings)},
-            parameters=self.parameters,
+            streaming=StreamingPlan(
+                normalises=estimator.normalises,
+                sums_exactly=estimator.merges and "value_model" not in parts and self.behavior in (None, "logged"),
+                counts_first=behavior.adds_up and not estimator.automatic,
+            ),
+            splitting=splitting if estimator.automatic else replace(splitting, repeats=1),
             clip=self.clip,
             gamma=gamma,
-            fitted=behavior.fitted,
-            automatic=estimator.automatic,
-            for_target=behavior.for_target,
-            normalises=estimator.normalises,
-            sums_exactly=estimator.merges and "value_model" not in parts and self.behavior in (None, "logged"),
-            markov=estimator.markov,
-            counts_first=behavior.adds_up and not estimator.automatic,
-            may_decline=estimator.automatic or behavior.automatic,
-            plugged_in=estimator.plugged_in,
             draws_rows=any(part.draws_rows or _is_scikit_learn(getattr(self, role)) for role, part in parts.items()),
             refusals=[self.refusal(discrete) for discrete in (False, True)],
         )

@@ -100,7 +100,7 @@ class Nuisances:
         ratios = np.exp(np.minimum(problem.weights.log_ratio(), LARGEST_LOG_RATIO))
         if self.logger.cross_fitted:
             cap = np.full(layout.rows, ratio_cap(log))
-            cap[layout.starts] /= 1 if log.chances is None else np.maximum(log.chances, 1e-9)
+            cap[layout.starts] /= 1 if log.membership.chances is None else np.maximum(log.membership.chances, 1e-9)
             ratios = np.minimum(ratios, cap)
 
         def weighted(pooling: Pooling | None) -> RowWeights:

@@ -14,7 +14,7 @@ from reweigh.episodes.atoms import at_atoms
 from reweigh.episodes.contexts import singleton_share
 from reweigh.episodes.horizon import require_reached
 from reweigh.episodes.likelihoods import Likelihoods
-from reweigh.episodes.log import Log, Splitting
+from reweigh.episodes.log import Log
 from reweigh.episodes.policies import Target
 from reweigh.episodes.resampling import for_target, in_standard_order
 from reweigh.errors import InputError, NoEstimate
@@ -56,11 +56,11 @@ class Recipe:
 
     def __init__(self, plan: Plan, simulator: Transitions | None = None, progress: Progress = quietly) -> None:
         self.plan, self.simulator, self.progress = plan, simulator, progress
-        self.history = int(plan.behavior_settings.get("history") or 0)
-        self.estimator: Estimator = partial(_loaded("estimator", plan.estimator), **plan.parameters)
-        self.behavior = _loaded("behavior", plan.behavior)
+        self.history = int(plan.behavior.settings.get("history") or 0)
+        self.estimator: Estimator = partial(_loaded("estimator", plan.estimator.given), **plan.estimator.parameters)
+        self.behavior = _loaded("behavior", plan.behavior.given)
         self.value_model: ValueModel | None = _loaded("value_model", plan.value_model)
-        if plan.automatic and self.value_model is not None:
+        if plan.estimator.automatic and self.value_model is not None:
             if (regressor := getattr(self.value_model, "keywords", {}).get("regressor")) is None:
                 raise InputError("Under auto, value_model must be a scikit-learn regressor. Use wdr for a function.")
             self.estimator, self.value_model = partial(self.estimator, learner=regressor), None
@@ -69,9 +69,9 @@ class Recipe:
         """Return the log in its standard order, or refuse its kind of action."""
         if refusal := self.plan.refusals[log.discrete]:
             raise InputError(refusal)
-        drawn = self.plan.draws_rows or log.unobserved is not None
-        log = log.having(splitting=Splitting(*self.plan.splitting))
-        return in_standard_order(log, rows=drawn and log.frequencies is None)
+        drawn = self.plan.draws_rows or log.censoring.unobserved is not None
+        log = log.having(splitting=self.plan.splitting)
+        return in_standard_order(log, rows=drawn and log.sampling.frequencies is None)
 
     def outcomes(
         self, log: Log, *, interval: bool, stored: Callable[[Log], Propensities] | None = None
@@ -87,7 +87,7 @@ class Recipe:
             own = self._own_log(log, target)
             # A named model sees only the states and actions, so targets that leave those alike share its fit.
             alike = tuple(own.action_labels.tolist()) if own.discrete else ()
-            key = index if self.plan.may_decline or self.plan.for_target or target.depends_on else alike
+            key = index if self.plan.may_decline or self.plan.behavior.for_target or target.depends_on else alike
             try:
                 if self._needs_no_weights(own):
                     fits[key] = None
@@ -96,32 +96,32 @@ class Recipe:
                     fits[key] = stored(own) if stored and serves else self.propensities(own)
                 if self.plan.may_decline and not (fits[key] and fits[key].is_logged):  # type: ignore[union-attr]
                     require_repeated_labels(log)
-                own = self.among(own, fits[key], by_action=log.subgroups.among_acts)
+                own = self.among(own, fits[key], by_action=log.membership.asked.among_acts)
                 yield target.name, self.outcome(self.sample(own, fits[key]), interval=interval)
             except NoEstimate as reason:
                 yield target.name, reason
 
     def _needs_no_weights(self, log: Log) -> bool:
         """Return whether a model alone gives the estimate. Anything else must end where the logged episodes do."""
-        if self.plan.automatic:
+        if self.plan.estimator.automatic:
             from reweigh.values.world.need import needs_model
 
             if needs_model(log, self.plan.gamma):
                 return True
-        if not self.plan.markov:
+        if not self.plan.estimator.markov:
             require_reached(log, self.plan.gamma)
-        return self.plan.markov
+        return self.plan.estimator.markov
 
     def _own_log(self, log: Log, target: Target) -> Log:
         """Return the log with this target alone, and weighted for censoring on all that the target acts on."""
-        by_table = bool(target.depends_on) and self.plan.fitted and isinstance(self.make(), Tabular)
+        by_table = bool(target.depends_on) and self.plan.behavior.fitted and isinstance(self.make(), Tabular)
         own = for_target(log, target, measurements=not by_table)
-        own = at_atoms(own) if self.plan.may_decline and not self.plan.fitted else own
-        if log.frequencies is not None or not log.censored.any():
+        own = at_atoms(own) if self.plan.may_decline and not self.plan.behavior.fitted else own
+        if log.sampling.frequencies is not None or not log.censored.any():
             return own
         from reweigh.behavior.censoring import observation
 
-        return own.having(observation=observation(for_target(log, target)))
+        return own.having(censoring=replace(own.censoring, weights=observation(for_target(log, target))))
 
     @staticmethod
     def among(log: Log, propensities: Propensities | None, *, by_action: bool) -> Log:
@@ -137,41 +137,48 @@ class Recipe:
 
         The default cross-fits any classifier of the user's.
         """
-        memorises = getattr(self.make(), "memorises", None) if self.plan.fitted else None
+        memorises = getattr(self.make(), "memorises", None) if self.plan.behavior.fitted else None
         if memorises is None or not log.discrete or log.episodes < 2:
             return False
-        return self.plan.automatic or (
+        return self.plan.estimator.automatic or (
             memorises and singleton_share(log.contexts.cells(self.history).pairs) > _FEW_SINGLETONS
         )
 
     def make(self) -> BehaviorModel:
         try:
-            model = self.behavior(**self.plan.behavior_settings)
+            model = self.behavior(**self.plan.behavior.settings)
         except TypeError as error:
             raise InputError(
-                f"The behavior '{self.plan.behavior_name}' must be built with `history`: {error}"
+                f"The behavior '{self.plan.behavior.name}' must be built with `history`: {error}"
             ) from error
         if not isinstance(model, BehaviorModel):
-            raise InputError(f"The behavior must be {ACCEPTED['behavior']}. '{self.plan.behavior_name}' is not.")
+            raise InputError(f"The behavior must be {ACCEPTED['behavior']}. '{self.plan.behavior.name}' is not.")
         return model
 
     def propensities(self, log: Log) -> Propensities | None:
         plan = self.plan
-        if plan.behavior_name is None:
+        if plan.behavior.name is None:
             return None
-        if plan.fitted:
-            log.targets[0].require_unclipped(plan.behavior_name)
+        if plan.behavior.fitted:
+            log.targets[0].require_unclipped(plan.behavior.name)
         if self._memorises(log):
             from reweigh.behavior.own_classifier import cross_fitted
 
-            found = cross_fitted(plan.behavior_name, cast(Any, self.make()).classifier, self.history, log)
-        elif plan.fitted:
-            found = fitted(plan.behavior_name, self.history, self.make, log)
+            found = cross_fitted(plan.behavior.name, cast(Any, self.make()).classifier, self.history, log)
+        elif plan.behavior.fitted:
+            found = fitted(plan.behavior.name, self.history, self.make, log)
         else:
-            found = self.behavior(log, **plan.behavior_settings, **{"gamma": plan.gamma} if plan.for_target else {})
-        if plan.automatic and found.tabular and found.in_sample and not log.contexts.fill_a_table(self.history):
+            found = self.behavior(
+                log, **plan.behavior.settings, **{"gamma": plan.gamma} if plan.behavior.for_target else {}
+            )
+        if (
+            plan.estimator.automatic
+            and found.tabular
+            and found.in_sample
+            and not log.contexts.fill_a_table(self.history)
+        ):
             raise NoEstimate("The contexts hardly repeat, so counts cannot model the logger. Use the behavior 'auto'.")
-        if plan.automatic and found.is_logged and not found.reason:
+        if plan.estimator.automatic and found.is_logged and not found.reason:
             # Imported here, so that an edit to the checks' models does not make the study redo every estimate.
             from reweigh.inference.diagnostics import disagreeing
             from reweigh.inference.logged import logged_fault
@@ -183,13 +190,13 @@ class Recipe:
     def sample(self, log: Log, propensities: Propensities | None) -> Sample:
         """Return the sample of a log's one target, with the value model fitted. No behavior means weights of 1."""
         (target,), plan = log.targets, self.plan
-        if log.episodes < 2 and (plan.automatic or plan.markov or self.value_model is not None):
+        if log.episodes < 2 and (plan.estimator.automatic or plan.estimator.markov or self.value_model is not None):
             raise NoEstimate("One episode says nothing of how episodes vary. Log more of them.")
         certain = Likelihoods.certain(log.layout.rows)
         policies = (certain, certain) if propensities is None else (target.likelihoods, propensities.likelihoods)
         whole = Problem(log, target, plan.gamma, log.weights(*policies, plan.clip))
-        values = self._values(whole) if self.value_model and not plan.plugged_in else None
-        weights = whole.weights if log.members is None else log.weights_among(*policies, plan.clip)
+        values = self._values(whole) if self.value_model and not plan.estimator.plugged_in else None
+        weights = whole.weights if log.membership.members is None else log.weights_among(*policies, plan.clip)
         return Sample(log, target, plan.gamma, weights, propensities, values, self.simulator)
 
     def restricted(self, sample: Sample, log: Log) -> Sample:
@@ -202,7 +209,7 @@ class Recipe:
         )
 
     def estimate(self, sample: Sample) -> Estimate:
-        if self.plan.plugged_in:
+        if self.plan.estimator.plugged_in:
             # It gets weights and returns of its own, which it may change.
             weights = sample.log.weights_among(sample.weights.target, sample.weights.behavior, self.plan.clip)
             given = sample.log, sample.target, sample.gamma, weights

@@ -31,9 +31,12 @@ def batches_of(
     # Rows without episodes are one run if there is a horizon, and a run cannot be partitioned.
     if batches is None or (batches.partitioning.key is None and horizon not in (None, 1)):
         return None
-    bytes_a_row = max(_BYTES_A_CELL * source.width(batches.columns), _AUTO_BYTES_A_ROW * plan.automatic)
+    bytes_a_row = max(_BYTES_A_CELL * source.width(batches.columns), _AUTO_BYTES_A_ROW * plan.estimator.automatic)
     most = rows or max(memory_limit() // 2 // bytes_a_row, batches.partitioning.rows)
-    if source.rows <= (rows or min(most, _AUTO_ROWS if plan.automatic else _SUM_ROWS if plan.sums_exactly else most)):
+    if source.rows <= (
+        rows
+        or min(most, _AUTO_ROWS if plan.estimator.automatic else _SUM_ROWS if plan.streaming.sums_exactly else most)
+    ):
         return None
     batches = suited(batches, plan, most, track)
     return batches if batches.partitioning.count > 1 else None
@@ -41,11 +44,11 @@ def batches_of(
 
 def suited(batches: Batches, plan: Plan, most: int, track: Progress) -> Batches:
     """Return batches of at most so many rows, in which the plan's models can learn the state's labels."""
-    if plan.sums_exactly or not batches.codes:
+    if plan.streaming.sums_exactly or not batches.codes:
         return batches
     partitioning, typical = batches.partitioning.by_label(list(batches.codes), track)
     spread = {name: rows / partitioning.rows for name, rows in typical.items() if batches.codes[name]}
-    if spread and (plan.fitted or not batches.has_probabilities):
+    if spread and (plan.behavior.fitted or not batches.has_probabilities):
         name, share = min(spread.items(), key=lambda each: each[1])
         needed = _ROWS_A_LABEL / share if share else most
         partitioning = replace(partitioning, rows=int(min(max(needed, partitioning.rows), most)))

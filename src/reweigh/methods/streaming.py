@@ -64,7 +64,7 @@ def evaluate_batches(
     try:
         with batches.held(recipe.progress) as held:
             held = held.surveyed(recipe.progress)
-            counts = [counted(held, range(count), recipe, horizon)] if recipe.plan.counts_first else []
+            counts = [counted(held, range(count), recipe, horizon)] if recipe.plan.streaming.counts_first else []
             scored = score(held, range(count), recipe, asked, horizon, counts, save)
         result, checks = finished([scored], recipe.plan, estimator, asked)
     except (InputError, NoEstimate) as error:
@@ -103,7 +103,9 @@ def score(
     def of_batch(log: Log) -> Scored:
         """Nothing else of the batch outlives this call."""
         log = within_horizon(log, horizon, recipe.plan.gamma)
-        findings, details = examined(log, recipe, asked, stored=from_table if recipe.plan.counts_first else None)
+        findings, details = examined(
+            log, recipe, asked, stored=from_table if recipe.plan.streaming.counts_first else None
+        )
         if details.kept:
             save(details)
         return _bounded(findings, details, log, batches)
@@ -117,13 +119,13 @@ def score(
 
 
 def _bounded(findings: Findings, details: Details, log: Log, batches: Batches) -> Scored:
-    assert log.clusters is not None and batches.whole is not None
+    assert log.sampling.clusters is not None and batches.whole is not None
     count, whole = batches.partitioning.count, batches.whole
     buckets, rows = _buckets_of(log), -(-_KEPT_ROWS // count)
     facts = replace(findings.log, design=replace(findings.log.design, clustered=whole.clustered))
     return Scored(
         replace(findings, log=facts, scores=findings.scores.in_buckets(buckets, rows)),
-        Groups(log.clusters, BUCKETS).total(),
+        Groups(log.sampling.clusters, BUCKETS).total(),
         details.check_totals(count, None if whole.actions is None else len(whole.actions)),
         # They only serve as a check, so all batches together spend as much on them as one could.
         details.other_estimators(BATCH_ROWS // count, lambda scores, own: scores.in_buckets(_buckets_of(own), 1)),
@@ -132,8 +134,8 @@ def _bounded(findings: Findings, details: Details, log: Log, batches: Batches) -
 
 def _buckets_of(log: Log) -> Groups:
     """Return the bucket of each of a batch's units."""
-    assert log.clusters is not None
-    return Groups(np.unique(log.clusters), BUCKETS)
+    assert log.sampling.clusters is not None
+    return Groups(np.unique(log.sampling.clusters), BUCKETS)
 
 
 def finished(

@@ -149,6 +149,8 @@ def _domain(name: str, given: dict[str, Any], top: schema.Top, imported: bool) -
     resources = config.resources.model_dump(exclude_none=True) if config.resources else {}
     if isinstance(settings, registry.UserLog) and settings.save_weights and (settings.shards or settings.batch_rows):
         raise InputError(f"{where}: save_weights does not go with shards. Use reweigh evaluate --save-weights.")
+    if settings.splitting().repeats > 1 and not any(line.estimator.automatic for line in lines):
+        raise InputError(f"{where}: repeats applies only to the estimator auto. Leave it out, or add auto.")
     if not isinstance(config, schema.Simulated):
         return Domain(name, kind, settings, sources, 0, ["0-0"], lines, resources)
 

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from reweigh.episodes.arrays import Floats, Ints
+from reweigh.episodes.arrays import Floats, Ints, Rows
 from reweigh.episodes.columns import Column
 from reweigh.episodes.layout import Layout
 from reweigh.episodes.likelihoods import Likelihoods
-from reweigh.episodes.log import Log, Subgroups
+from reweigh.episodes.log import Log
+from reweigh.episodes.parts import Censoring, LogSource, Membership, Sampling, Subgroups
 from reweigh.episodes.policies import ActionTable, Normal, Target
 from reweigh.episodes.resampling import Prefixes
 from reweigh.study.store import Stored, decoded, table
@@ -19,13 +20,6 @@ from reweigh.tables.arrow import to_arrow, to_numpy
 
 # The validation batch has one episode for every this many logged ones, as in the paper.
 EPISODES_PER_VALIDATION = 5
-_BY_EPISODE = {
-    "cluster": "clusters",
-    "sample_weight": "sample_weights",
-    "unobserved": "unobserved",
-    "place": "moved_from",
-    "member": "members",
-}
 
 
 def _names(role: str, count: int, labelled: bool) -> list[str]:
@@ -46,10 +40,10 @@ def describe(log: Log) -> dict[str, Any]:
         "tables": {target.name: wide.probs.tolist() for target in log.targets if (wide := _wide_table(target))},
         "depends_on": [columns(f"{_prefix(at)}_on", target.depends_on) for at, target in enumerate(log.targets)],
         "normal": [_beyond_moments(target) for target in log.targets],
-        "reading": log.reading,
-        "names": [column.name for column in log.state if log.reading],
-        "subgroups": vars(log.subgroups),
-        "groups": columns("group", (log.groups,) if log.groups else ()),
+        "reading": log.source.reading,
+        "names": [column.name for column in log.state if log.source.reading],
+        "subgroups": vars(log.membership.asked),
+        "groups": columns("group", (log.membership.groups,) if log.membership.groups else ()),
         "horizon": log.horizon and str(log.horizon),
     }
 
@@ -90,16 +84,21 @@ def to_rows(log: Log, seed: int, kinds: Ints | None = None) -> Any:
         plain = column.labels is None or _are_positions(column.labels)
         columns[name] = decoded(column.values, None if plain else column.labels)
     columns["reward"] = log.reward
-    if log.truncated is not None:
+    if log.censoring.truncated is not None:
         columns["truncated"] = np.zeros(layout.rows, bool)
-        columns["truncated"][layout.lasts] = log.truncated
-    for name, field in _BY_EPISODE.items():
-        if (values := getattr(log, field)) is not None:
-            columns[name] = layout.spread(values)
-    if log.groups is not None:
-        columns["group"] = decoded(layout.spread(log.groups.values), log.groups.labels)
-    if log.reading and log.source_rows is not None:
-        columns["source_row"] = np.asarray(log.source_rows)
+        columns["truncated"][layout.lasts] = log.censoring.truncated
+    by_episode = {
+        "cluster": log.sampling.clusters,
+        "sample_weight": log.sampling.weights,
+        "unobserved": log.censoring.unobserved,
+        "place": log.source.moved_from,
+        "member": log.membership.members,
+    }
+    columns |= {name: layout.spread(values) for name, values in by_episode.items() if values is not None}
+    if log.membership.groups is not None:
+        columns["group"] = decoded(layout.spread(log.membership.groups.values), log.membership.groups.labels)
+    if log.source.reading and log.source.rows is not None:
+        columns["source_row"] = np.asarray(log.source.rows)
 
     if log.behavior_logprob is not None:
         columns["behavior_logprob"] = log.behavior_logprob
@@ -156,6 +155,9 @@ def read_seed(file: Stored, seed: int, *, outcomes: bool = True, distributions: 
     def matrix(prefix: str, suffixes: Any) -> Floats:
         return np.array([to_numpy(rows[f"{prefix}_{suffix}"]) for suffix in suffixes], float).T
 
+    def at(name: str, chosen: Rows) -> Any:
+        return to_numpy(rows[name])[chosen] if name in wanted else None
+
     def likelihoods(name: str) -> Likelihoods | None:
         return Likelihoods(_numbers(rows, name)) if name in wanted else None
 
@@ -176,21 +178,25 @@ def read_seed(file: Stored, seed: int, *, outcomes: bool = True, distributions: 
         depends_on = tuple(_columns(rows, described["depends_on"][index])) if "depends_on" in described else ()
         own = likelihoods(f"{prefix}_logprob") or Likelihoods.certain(layout.rows)
         targets.append(Target(name, own, distribution, depends_on))
-    truncated = to_numpy(rows["truncated"])[layout.lasts] if "truncated" in wanted else None
-    log = Log(
-        layout, state, action, _numbers(rows, "reward"), tuple(targets), likelihoods("behavior_logprob"), truncated
-    )
-    by_episode = {field: to_numpy(rows[name])[layout.starts] for name, field in _BY_EPISODE.items() if name in wanted}
     horizon = described.get("horizon") and (int if described["horizon"].isdigit() else float)(described["horizon"])
     groups = next((column.take(layout.starts) for column in _columns(rows, described.get("groups", {}))), None)
-    source_rows = to_numpy(rows["source_row"]) if "source_row" in wanted else None
-    log = log.having(groups=groups, subgroups=Subgroups(**described.get("subgroups", {})), source_rows=source_rows)
     if described.get("names"):
         # A user's columns keep their own names, which the checks show.
-        log = replace(
-            log, state=tuple(replace(c, name=name) for c, name in zip(state, described["names"], strict=True))
-        )
-    return Prefixes(log.having(reading=described.get("reading", ""), horizon=horizon, **by_episode), kinds)
+        state = tuple(replace(column, name=name) for column, name in zip(state, described["names"], strict=True))
+    log = Log(
+        layout,
+        state,
+        action,
+        _numbers(rows, "reward"),
+        tuple(targets),
+        likelihoods("behavior_logprob"),
+        Censoring(at("truncated", layout.lasts), at("unobserved", layout.starts)),
+        Sampling(weights=at("sample_weight", layout.starts), clusters=at("cluster", layout.starts)),
+        Membership(at("member", layout.starts), groups=groups, asked=Subgroups(**described.get("subgroups", {}))),
+        LogSource(at("source_row", slice(None)), at("place", layout.starts), described.get("reading", "")),
+        horizon=horizon,
+    )
+    return Prefixes(log, kinds)
 
 
 def _columns(rows: Any, described: dict[str, Any]) -> Iterator[Column]:

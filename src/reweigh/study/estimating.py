@@ -33,10 +33,10 @@ def estimate(settings: Row, recipe: Recipe, batch: Prefixes, size: int, fit: Any
     log = batch.first(size)
     log = log.having(behavior=None) if settings["columns"]["hide_logged"] else log
     stored = None if fit is None else partial(restored, recipe, fit)
-    if log.frequencies is not None and recipe.value_model:
+    if log.sampling.frequencies is not None and recipe.value_model:
         # Merged episodes have no order, so the paper's halves are given as frequencies.
         recipe, model = copy(recipe), cast(Any, recipe.value_model)
-        recipe.value_model = partial(model, first_half=batch.first(size // 2).frequencies)
+        recipe.value_model = partial(model, first_half=batch.first(size // 2).sampling.frequencies)
     with sharing_fits(enabled=len(log.targets) > 1):
         if size:
             outcomes = recipe.outcomes(log, interval=settings["interval"], stored=stored)

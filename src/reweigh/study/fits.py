@@ -27,7 +27,7 @@ def restored(recipe: Recipe, rows: Any, log: Log) -> Propensities:
     """Return the propensities from one fit's rows, or raise the reason that stands in their place."""
     if isinstance(rows, str):
         raise NoEstimate(rows)
-    name, model = str(recipe.plan.behavior_name), recipe.make()
+    name, model = str(recipe.plan.behavior.name), recipe.make()
     known: Any = model
     if follows(model, Parametric):
         logprob = checked_logprob(name, known.restore(read_matrices(rows)), log)

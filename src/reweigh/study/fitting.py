@@ -23,7 +23,7 @@ def fit(settings: dict[str, Any], recipe: Recipe, batches: dict[str, Prefixes], 
     model: Any = recipe.make()
     constants = {"seed": seed, "episodes": log.episodes, "fit": settings["name"]}
     if not settings["validated"]:
-        return fit_rows(str(recipe.plan.behavior_name), model.fit(training), log, **constants)
+        return fit_rows(str(recipe.plan.behavior.name), model.fit(training), log, **constants)
 
     validation = None
     if "validation" in batches:

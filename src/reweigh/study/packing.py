@@ -8,7 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from reweigh.description import Description, Design, IntervalMethod
-from reweigh.episodes.log import Subgroups
+from reweigh.episodes.parts import Subgroups
 from reweigh.episodes.weights import Overlap
 from reweigh.estimators.uncertainty import BiasCheck, RareEvents
 from reweigh.inference.checks import CheckTotals, Histogram

@@ -77,12 +77,13 @@ class Domain:
 
     def fitting(self, line: Line) -> dict[str, Any]:
         """Return the settings of a fit, which are the same for all the estimators that share it."""
-        plan = replace(line.method, estimator="is", value_model=None, clip=None, parameters={}).plan(self.gamma)
+        method = replace(line.method, estimator="is", value_model=None, clip=None, parameters={})
+        plan = method.plan(self.gamma, self.settings.splitting())
         more = line.behavior.on_independent if line.fit_on == "independent" else {}
         return self.simulation() | {
             "name": line.fit_name,
             "sizes": list(line.sizes),
-            "plan": plan._replace(behavior_settings=plan.behavior_settings | more)._asdict(),
+            "plan": replace(plan, behavior=replace(plan.behavior, settings=plan.behavior.settings | more)).to_dict(),
             "fit_on": line.fit_on,
             "validated": line.behavior.validated,
             "outcomes": line.behavior.draws_rows or line.behavior.plugged_in,
@@ -95,7 +96,7 @@ class Domain:
         return self.simulation() | {
             "name": line.name,
             "sizes": list(line.sizes),
-            "plan": line.method.plan(self.gamma)._asdict(),
+            "plan": line.method.plan(self.gamma, self.settings.splitting()).to_dict(),
             "columns": line.columns(),
             "questions": self.settings.questions(),
             **self.sharding(),

@@ -70,7 +70,7 @@ def joined_rows(files: list[store.Stored], settings: Row) -> list[Row]:
             if "note" in file.metadata:
                 raise NoEstimate(file.metadata["note"])
         parts = (unpacked(file.metadata["scored"], file.read()) for file in files)
-        result, checks = finished(parts, Plan(**settings["plan"]), settings["name"], questions_of(settings))
+        result, checks = finished(parts, Plan.from_dict(settings["plan"]), settings["name"], questions_of(settings))
     except NoEstimate as reason:
         return [BLANK | {"target": "target", "episodes": 0, "note": str(reason)}]
     shared = {"episodes": result.episodes, "logged_return": result.logger.value if result.logger else np.nan}

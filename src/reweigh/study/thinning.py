@@ -9,6 +9,7 @@ import pyarrow as pa
 from reweigh.episodes.arrays import Floats
 from reweigh.episodes.likelihoods import Likelihoods
 from reweigh.episodes.log import Log
+from reweigh.episodes.parts import Censoring
 from reweigh.episodes.policies import Normal, Target
 
 
@@ -18,7 +19,7 @@ def without_distributions(log: Log) -> Log:
 
 def rewards_alone(log: Log) -> Log:
     targets = tuple(Target(target.name, Likelihoods.certain(log.layout.rows)) for target in log.targets)
-    return Log(log.layout, (), (), log.reward, targets, None, log.truncated)
+    return Log(log.layout, (), (), log.reward, targets, None, Censoring(log.censoring.truncated))
 
 
 def with_densities_of_rounded(log: Log) -> Log:

@@ -49,7 +49,7 @@ class Problem:
         errors += self.log.reward
         errors -= q
         # What followed a censored episode's last row is not known.
-        return errors if self.log.observation is None else errors * (self.log.observation > 0)
+        return errors if self.log.censoring.weights is None else errors * (self.log.censoring.weights > 0)
 
 
 class Extrapolation(NamedTuple):

@@ -18,7 +18,7 @@ def retrace(problem: Problem, values: Values) -> Floats:
     """Return G_t = R_t + γ [V_{t+1} + min(1, ρ_{t+1}) (G_{t+1} − Q_{t+1})] (Munos and others 2016), a target for Q."""
     log, gamma = problem.log, problem.gamma
     trace = np.exp(np.minimum(problem.weights.target.log_ratio(problem.weights.behavior, slice(None)), 0))
-    trace = trace if log.observation is None else trace * (log.observation > 0)
+    trace = trace if log.censoring.weights is None else trace * (log.censoring.weights > 0)
     following = log.layout.following
     return log.layout.fold_backward(
         log.reward + gamma * following(values.v - trace * values.q), gamma * following(trace)

@@ -94,7 +94,7 @@ class ControlDomain:
 
     def generate(self, episodes: int, rng: np.random.Generator, policy: str | None = None) -> Log:
         log = read_log(self.frame(episodes, rng, policy), target=self.policies())
-        return replace(log, reading="", horizon=self.horizon)
+        return replace(log, source=replace(log.source, reading=""), horizon=self.horizon)
 
     def truth(self, rng: np.random.Generator) -> dict[str, Truth]:
         def returns(policy: str) -> Floats:

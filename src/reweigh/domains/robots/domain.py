@@ -17,6 +17,7 @@ from reweigh.episodes.columns import numbered
 from reweigh.episodes.layout import Layout
 from reweigh.episodes.likelihoods import Likelihoods
 from reweigh.episodes.log import Log
+from reweigh.episodes.parts import Censoring
 from reweigh.episodes.policies import Normal, Target, gaussian_logprob
 
 BEHAVIOR, LATER = "behavior", "later"
@@ -75,7 +76,7 @@ class RobotDomain:
             run.rewards,
             tuple(target for name, target in evaluated.items() if name != BEHAVIOR),
             evaluated[policy or BEHAVIOR].likelihoods,
-            run.truncated,
+            Censoring(run.truncated),
         )
 
     def truth(self, rng: np.random.Generator) -> dict[str, Truth]:

@@ -9,6 +9,7 @@ import numpy as np
 from reweigh.episodes.arrays import Floats, Ints
 from reweigh.episodes.horizon import steps_valued
 from reweigh.episodes.log import Log
+from reweigh.episodes.parts import Membership
 from reweigh.episodes.policies import ActionTable, Normal, Target
 from reweigh.episodes.resampling import subsample
 from reweigh.learners.folds import shuffled_episodes
@@ -85,7 +86,7 @@ def _world(log: Log, gamma: float) -> _World:
 
 def simulate(log: Log, target: Target, gamma: float) -> Simulated:
     target.whole_distribution()
-    world = _world(replace(log, targets=(), behavior=None, members=None, chances=None, groups=None), gamma)
+    world = _world(replace(log, targets=(), behavior=None, membership=Membership()), gamma)
     own = subsample(log.having(targets=(target,)).take(world.order), _TRAINING_ROWS).targets[0]
     episodes, shares = world.starts(log.start_weights)
     runs = world.run(acting(world.dynamics, own), episodes, steps_valued(log, gamma))

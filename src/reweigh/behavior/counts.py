@@ -14,10 +14,8 @@ from reweigh.episodes.log import Log
 class Counts:
     """`smoothing` is added to every count. The other settings are those of `cells`."""
 
-    def __init__(
-        self, history: int = 0, by_step: bool = False, actions_only: bool = False, smoothing: float = 0.0
-    ) -> None:
-        self.context = history, by_step, actions_only
+    def __init__(self, history: int = 0, by_step: bool = False, smoothing: float = 0.0) -> None:
+        self.context = history, by_step
         self.smoothing = smoothing
 
     def fit(self, log: Log) -> Self:
@@ -84,7 +82,7 @@ class Counts:
 
 
 @once_per_log
-def _examples(contexts: Contexts, context: tuple[int, bool, bool]) -> tuple[Contexts, Ints]:
+def _examples(contexts: Contexts, context: tuple[int, bool]) -> tuple[Contexts, Ints]:
     """Return just enough episodes to show every pair, and the row of each pair among them."""
     rows = contexts.cells(*context).pair_row
     episode = np.searchsorted(contexts.layout.lasts, rows)

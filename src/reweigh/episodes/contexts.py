@@ -70,28 +70,24 @@ class Contexts:
         return cross(parts) if self.state else Groups(np.zeros(self.layout.rows, int), 1)
 
     @cached_property
-    def _cells(self) -> dict[tuple[int, bool, bool], Cells]:
+    def _cells(self) -> dict[tuple[int, bool], Cells]:
         return {}
 
-    def cells(self, history: int = 0, by_step: bool = False, actions_only: bool = False) -> Cells:
+    def cells(self, history: int = 0, by_step: bool = False) -> Cells:
         """Return the cells of a context. Near an episode's start it is shorter, and distinct from every longer one.
 
         `by_step` adds the step to the context, and numbers contexts in its order.
-        `actions_only` leaves the earlier states out of it.
         """
         history, (action,) = min(history, self.layout.longest - 1), self.action
-        key = history, by_step, actions_only and history > 0
+        key = history, by_step
         if key not in self._cells:
             contexts = self.states
             if by_step:
-                steps = Groups(self.layout.step, self.layout.longest)
-                contexts = cross([steps, self.cells(history, False, actions_only).contexts])
-            elif history and actions_only:
-                contexts = cross([self.earlier(action.values, history), self.cells(history - 1, False, True).contexts])
+                contexts = cross([Groups(self.layout.step, self.layout.longest), self.cells(history).contexts])
             elif history:
                 contexts = cross([self.earlier(self.cells(history - 1).pairs.codes), contexts])
                 if history > _KEPT_HISTORIES:
-                    del self._cells[history - 1, False, False]
+                    del self._cells[history - 1, False]
             assert action.labels is not None
             self._cells[key] = Cells(self.layout, contexts, Groups(action.values, len(action.labels)))
         return self._cells[key]

@@ -42,8 +42,8 @@ def of_model(own: ModelValue | RoughValue) -> Estimate:
     return Estimate(
         own.value,
         lambda: own.influence,
-        sampling=SamplingError(own.unseen_variance),
-        identification=IdentificationBounds(*own.guess, measures_overlap=own.missing is not None),
+        sampling=SamplingError(own.extrapolation_variance),
+        identification=IdentificationBounds(*own.extrapolation, measures_overlap=own.missing is not None),
         provenance=_BY_MODEL,
     )
 
@@ -68,14 +68,10 @@ def _corrected(sample: Sample, *, normalise: bool) -> Estimate:
     first, second = start.influence, correction.influence
     assert first is not None and second is not None
     influence = cache(lambda: first() + second())
-    # Folds train each other's models, so that noise is shared between them, and counts twice.
-    share = values.noise_share
-    shared = share * float(influence() @ influence()) if share else 0.0
     value = start.value + correction.value
     return replace(
         correction,
         value=value,
         influence=influence,
-        sampling=SamplingError(shared),
         weighting=correction.weighting._replace(normalised=True),
     )

@@ -33,7 +33,7 @@ def model(sample: Sample) -> Estimate:
         found.value,
         lambda: found.influence,
         sampling=SamplingError(rare_events=RareEvents(weights, (min(lowest, 0), max(highest, 0))), members=members),
-        identification=IdentificationBounds(*found.guess),
+        identification=IdentificationBounds(*found.extrapolation),
         extent=Extent(bounds, running),
         by_products=ByProducts(simulation=Simulation(found.returns, found.shares, found.extremes)),
         provenance=Provenance(rests_on_model=True),
@@ -66,4 +66,4 @@ def _in_table(sample: Sample) -> Estimate | None:
     policy = target_table(cells, sample.target)
     assert policy is not None
     found = TableModel(sample, cells, policy, horizon=steps_valued(sample.log, sample.gamma)).estimate()
-    return of_model(found._replace(missing=found.guess.share))
+    return of_model(found._replace(missing=found.extrapolation.share))

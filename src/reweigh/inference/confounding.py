@@ -16,6 +16,8 @@ from reweigh.episodes.resampling import subsample
 from reweigh.estimators.base import Exposure
 from reweigh.inference.scores import Score
 from reweigh.learners.features import Encoder
+from reweigh.learners.least_squares import solve
+from reweigh.learners.softmax import Examples, softmax_regression
 from reweigh.results import Sensitivity
 
 ODDS = (1.0, 1.1, 1.25, 1.5, 2.0, 3.0, 5.0, 10.0)
@@ -27,6 +29,7 @@ _ROWS_A_CELL, _MOST_CELLS = 100, 20
 _MOST_ROWS = 200_000
 # A feature's strength is the odds ratio that it reaches for one row in twenty.
 _STRONG, _STRENGTH_ROWS, _MOST_FEATURES = 0.95, 10_000, 200
+_PRECISION, _PASSES = 1e-4, 200
 
 
 class _Centred:
@@ -110,14 +113,14 @@ def feature_strengths(log: Log) -> dict[str, float]:
     taken = values == np.bincount(values).argmax() if log.discrete else values > np.median(values)
     if not 0 < encoder.width <= _MOST_FEATURES or taken.all():
         return {}
-    x, slopes, ridge = encoder.matrix(log, intercept=True), np.zeros(encoder.width + 1), np.eye(encoder.width + 1)
-    for _ in range(12):
-        chance = (1 + np.tanh(x @ slopes / 2)) / 2
-        slopes += np.linalg.solve((x.T * (chance * (1 - chance))) @ x + ridge, x.T @ (taken - chance) - slopes)
-    owners, gram, strengths = np.array([feature.column for feature in encoder.features] + [-1]), x.T @ x + ridge, {}
+    x = encoder.matrix(log, intercept=True)
+    examples = Examples.of(x, taken * 1, np.ones(len(x)), 2)
+    # Each class has half of the log odds, so a penalty of 2 on both is a standard normal prior on those.
+    slopes = softmax_regression(lambda: [examples], np.full(x.shape[1], 2.0), None, _PRECISION, _PASSES) @ [-1, 1]
+    owners, gram, strengths = np.array([feature.column for feature in encoder.features] + [-1]), x.T @ x, {}
     for column in np.unique(owners[:-1]).tolist():
         own, rest = owners == column, owners != column
         beyond = np.where(own, slopes, 0)
-        beyond[rest] = -np.linalg.solve(gram[rest][:, rest], gram[rest] @ beyond)
+        beyond[rest] = -solve(gram[rest][:, rest], gram[rest] @ beyond, 1.0)
         strengths[log.state[column].name] = float(np.exp(min(np.quantile(np.abs(x @ beyond), _STRONG), 20)))
     return dict(sorted(strengths.items(), key=lambda entry: -entry[1]))

@@ -20,6 +20,7 @@ from reweigh.inference.disclosure import FEWEST_UNITS, blurred, people
 from reweigh.inference.return_histogram import BUCKETS, Cells, ReturnHistogram, cells_of, cross_total
 from reweigh.inference.scores import Score
 from reweigh.learners.inputs import state_inputs
+from reweigh.learners.least_squares import solve
 from reweigh.learners.polynomial import FURTHEST, most_relevant
 from reweigh.questions import Questions
 from reweigh.results import Band, Interval
@@ -67,7 +68,7 @@ class Weighted:
         self._x = np.column_stack(
             [*columns, x[:, most_relevant(x, self.values, inputs.design, room + 1 - len(columns))]]
         )
-        self._inverse = np.linalg.pinv((self._x.T * self._plain) @ self._x, rcond=1e-8, hermitian=True)
+        self._inverse = solve((self._x.T * self._plain) @ self._x, np.eye(self._x.shape[1]))
         self.shares = self._plain * (self._x @ (self._inverse @ (self._population @ self._x)))
         # A row's own outcome pulls the fit toward it, which hides that much of its error.
         self._unshrunk = 1 / (1 - np.minimum(self._plain * ((self._x @ self._inverse) * self._x).sum(axis=1), 0.5))

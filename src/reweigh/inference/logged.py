@@ -95,10 +95,14 @@ def quick_model(log: Log) -> Floats:
     """Return held-out log-probabilities from a model that is quick to fit."""
     if not log.discrete:
         return cross_fitted(Gaussian, log)
-    stateless = replace(log, state=()) if not log.contexts.fill_a_table() else log
     # An action that only one episode took, such as a text, has no probability under a fit to the others.
     seen = np.bincount(log.action_values)[log.action_values] > 1
-    return np.where(seen, cross_fitted(partial(Counts, smoothing=0.5), stateless), -np.inf)
+    return np.where(seen, cross_fitted(partial(Counts, smoothing=0.5), _as_a_table(log)), -np.inf)
+
+
+def _as_a_table(log: Log) -> Log:
+    """Return the log, without its states if they do not fill a table."""
+    return log if log.contexts.fill_a_table() else replace(log, state=())
 
 
 def _excess(ratios: Floats, weight: Floats) -> float:
@@ -111,5 +115,4 @@ def _excess(ratios: Floats, weight: Floats) -> float:
 def _follows_from_the_log(log: Log, logged: Floats) -> bool:
     if not log.discrete:
         return bool(np.ptp(logged) == 0)
-    stateless = replace(log, state=()) if not log.contexts.fill_a_table() else log
-    return probability_by_pair(stateless.contexts.cells(), logged) is not None
+    return probability_by_pair(_as_a_table(log).contexts.cells(), logged) is not None

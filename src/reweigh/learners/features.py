@@ -62,17 +62,23 @@ class Encoder:
         return cls(features)
 
     @classmethod
-    def of_columns(cls, columns: Sequence[Column], *, indicators: bool) -> "Encoder":
-        """Return features of any columns: each number scaled, and each label as indicators or else as its code."""
+    def of_columns(
+        cls, columns: Sequence[Column], *, indicators: bool, most: int = MOST_INDICATORS, drop_if_binary: bool = False
+    ) -> "Encoder":
+        """Return features of any columns: each number scaled, and each label as indicators or else as its code.
+
+        A column gets at `most` so many indicators. With `drop_if_binary`, a column of two labels gets only one.
+        """
         features: list[Feature] = []
         for index, column in enumerate(columns):
             if column.labels is None:
                 centre, scale = _location_and_scale(column.values)
                 features.append(Feature(index, 0, NUMBER, 1, centre, scale or 1.0))
+            elif indicators:
+                labels = _frequent(column.values, most)
+                features += [Feature(index, 0, int(label)) for label in labels[drop_if_binary and len(labels) == 2 :]]
             else:
-                features += [
-                    Feature(index, 0, int(label)) for label in (_frequent(column.values) if indicators else [CODE])
-                ]
+                features.append(Feature(index, 0, CODE))
         return cls(features)
 
     def names(self, log: Log) -> list[str]:
@@ -141,9 +147,9 @@ def _location_and_scale(values: NDArray[Any]) -> tuple[float, float]:
     return float(some.mean()), float(some.std()) if some.min() < some.max() else 0.0
 
 
-def _frequent(codes: Ints) -> Ints:
+def _frequent(codes: Ints, most: int = MOST_INDICATORS) -> Ints:
     groups = factorize(codes)
     if groups.size == 1:
         return codes[:0]
-    kept = np.sort(np.argsort(-groups.total(), kind="stable")[:MOST_INDICATORS])
+    kept = np.sort(np.argsort(-groups.total(), kind="stable")[:most])
     return codes[groups.first()[kept]]

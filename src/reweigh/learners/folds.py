@@ -1,4 +1,4 @@
-"""Dealing episodes into folds, and choosing the rows that a fit sees."""
+"""Partitioning episodes into folds, and choosing the rows that a fit sees."""
 
 from typing import NamedTuple
 

@@ -10,11 +10,12 @@ import numpy as np
 from reweigh.episodes.arrays import Floats, ratio
 from reweigh.episodes.streams import stream
 
-# The scales are tuned on this many rows and waves.
-_TUNING_ROWS, _TUNING_WAVES, _TUNING_STEPS = 2500, 160, 15
-# The waves are doubled for as long as that cuts some output's held-out error by this share.
-_COUNTS, _WORTHWHILE, _COUNTING_ROWS, _ROWS_A_WAVE = (100, 200, 400, 800), 0.1, 10_000, 8
-_SCALE_DOUBT = 0.2
+# The scales are tuned on this many rows and cosines.
+_TUNING_ROWS, _TUNING_COSINES, _TUNING_STEPS = 2500, 160, 15
+# The cosines are doubled for as long as that cuts some output's held-out error by this share.
+_COUNTS, _WORTHWHILE, _COUNTING_ROWS, _ROWS_A_COSINE = (100, 200, 400, 800), 0.1, 10_000, 8
+# The members of an ensemble differ in their length scales by this much, on a log scale.
+_SCALE_SPREAD = 0.2
 # The least penalty keeps the coefficients small enough for single precision.
 _PENALTIES = np.logspace(-7, 5, 25)
 # An output counts as exact once its error is this share of its spread.
@@ -23,17 +24,17 @@ PRECISION = 1e-4
 _OUTLYING = 4.0
 
 
-class Waves(NamedTuple):
+class RandomFourierFeatures(NamedTuple):
     """Features of standardised inputs: a constant, the inputs themselves, and cosines."""
 
     frequencies: Floats
     phases: Floats
 
     @staticmethod
-    def drawn(scales: Floats, count: int, rng: np.random.Generator) -> "Waves":
-        # Waves of several lengths serve a function that bends sharply in places.
+    def drawn(scales: Floats, count: int, rng: np.random.Generator) -> "RandomFourierFeatures":
+        # Cosines of several lengths serve a function that bends sharply in places.
         lengths = rng.lognormal(0, 0.4, count)
-        return Waves(
+        return RandomFourierFeatures(
             rng.standard_normal((len(scales), count)) * scales[:, None] * lengths, rng.uniform(0, 2 * np.pi, count)
         )
 
@@ -51,11 +52,11 @@ class Waves(NamedTuple):
 
 
 class Smooth(NamedTuple):
-    waves: Waves
+    basis: RandomFourierFeatures
     coefficients: Floats
 
     def __call__(self, x: Floats) -> Floats:
-        return np.asarray(self.waves(x) @ self.coefficients, float)
+        return np.asarray(self.basis(x) @ self.coefficients, float)
 
 
 class _Ridge(NamedTuple):
@@ -79,35 +80,35 @@ def _ridge(features: Floats, y: Floats) -> _Ridge:
     return _Ridge(vectors @ (moments * shrunk[best].T), losses[best, outputs].sum(), errors[best, outputs], inverse)
 
 
-def fit_smooth(waves: Waves, x: Floats, y: Floats, weight: Floats) -> Smooth:
+def fit_smooth(basis: RandomFourierFeatures, x: Floats, y: Floats, weight: Floats) -> Smooth:
     """`y` has a column for each output, with a spread near 1."""
     root = np.sqrt(weight / weight.mean())[:, None]
-    return Smooth(waves, _ridge(waves(x) * root, y * root).coefficients.astype(np.float32))
+    return Smooth(basis, _ridge(basis(x) * root, y * root).coefficients.astype(np.float32))
 
 
 class Tuning(NamedTuple):
-    """Each input's frequency, the number of waves, and each row's weight: below 1 where no smooth function fits it."""
+    """Each input's frequency, the number of cosines, and each row's weight: below 1 where no smooth function fits."""
 
     scales: Floats
-    waves: int
+    cosines: int
     weight: Floats
 
     def fit(self, x: Floats, y: Floats, weight: Floats, rng: np.random.Generator) -> Smooth:
         """Return a fit with features of its own, so that several disagree where the rows leave the function open."""
-        scales = self.scales * rng.lognormal(0, _SCALE_DOUBT, len(self.scales))
-        return fit_smooth(Waves.drawn(scales, self.waves, rng), x, y, weight * self.weight)
+        scales = self.scales * rng.lognormal(0, _SCALE_SPREAD, len(self.scales))
+        return fit_smooth(RandomFourierFeatures.drawn(scales, self.cosines, rng), x, y, weight * self.weight)
 
 
 def tuned(x: Floats, y: Floats, tolerance: float = 0.02) -> Tuning:
-    """An error below `tolerance` is not worth more waves."""
+    """An error below `tolerance` is not worth more cosines."""
     if not y.any():
         return Tuning(np.zeros(x.shape[1]), 1, np.ones(len(x)))
     scales, weight = _scales(x, y)
     rng, errors = stream("wave count"), []
     held_out, fitted = np.split(rng.permutation(len(x))[:_COUNTING_ROWS], [min(len(x), _COUNTING_ROWS) // 4])
-    counts = sorted({min(count, len(x) // _ROWS_A_WAVE + 1) for count in _COUNTS})
+    counts = sorted({min(count, len(x) // _ROWS_A_COSINE + 1) for count in _COUNTS})
     for count in counts:
-        smooth = fit_smooth(Waves.drawn(scales, count, rng), x[fitted], y[fitted], weight[fitted])
+        smooth = fit_smooth(RandomFourierFeatures.drawn(scales, count, rng), x[fitted], y[fitted], weight[fitted])
         errors.append(np.average(np.abs(y[held_out] - smooth(x[held_out])), 0, weight[held_out]) + tolerance)
         if errors[-1].max() < tolerance / (1 - _WORTHWHILE):
             return Tuning(scales, count, weight)
@@ -121,19 +122,19 @@ def _scales(x: Floats, y: Floats) -> tuple[Floats, Floats]:
 
     rng = stream("wave scales")
     rows = rng.permutation(len(x))[:_TUNING_ROWS]
-    unit = Waves.drawn(np.ones(x.shape[1]), min(_TUNING_WAVES, len(rows) // 4 + 1), rng)
+    unit = RandomFourierFeatures.drawn(np.ones(x.shape[1]), min(_TUNING_COSINES, len(rows) // 4 + 1), rng)
     inputs, weight = x[rows], np.ones(len(x))
 
-    def scaled(logs: Floats) -> Waves:
+    def scaled(logs: Floats) -> RandomFourierFeatures:
         return unit._replace(frequencies=unit.frequencies * np.exp(logs)[:, None])
 
     def loss(logs: Floats) -> tuple[float, Floats]:
-        waves, root = scaled(logs), np.sqrt(weight[rows, None])
-        features, outputs = waves(inputs) * root, y[rows] * root
+        basis, root = scaled(logs), np.sqrt(weight[rows, None])
+        features, outputs = basis(inputs) * root, y[rows] * root
         fit, own = _ridge(features, outputs), slice(1 + x.shape[1], None)
         residuals = (outputs - features @ fit.coefficients) * len(rows) / fit.errors
         by_feature = features @ fit.inverse[:, own] - residuals @ fit.coefficients[own].T
-        gradient = inputs.T @ (by_feature * root * -np.sin(waves.angles(inputs))) * waves.frequencies
+        gradient = inputs.T @ (by_feature * root * -np.sin(basis.angles(inputs))) * basis.frequencies
         return fit.loss / len(rows), gradient.sum(axis=1) / len(rows)
 
     logs = np.full(x.shape[1], np.log(1 / np.sqrt(x.shape[1])))

@@ -1,17 +1,18 @@
 """Drawing a label that may change at a sharp boundary, whether that runs along the inputs or is slanted or curved."""
 
-import warnings
-
 import numpy as np
-from sklearn.linear_model import LogisticRegression
+from scipy.special import softmax
 
 from reweigh.episodes.arrays import Floats, Ints
-from reweigh.learners.donors import Donors
+from reweigh.learners.residual_bootstrap import ResidualBootstrap
+from reweigh.learners.softmax import Examples, softmax_regression
 
 # Products of the inputs are used up to this many inputs.
 _MOST_FOR_PRODUCTS = 12
 # The logistic fit sees about this many rows of each label, and then as many of those nearest its boundary.
 _ROWS_A_LABEL = 2000
+# The penalty is slight, so that the boundary can be sharp.
+_PENALTY, _PRECISION, _PASSES = 2e-3, 1e-4, 500
 
 
 class Separator:
@@ -20,12 +21,12 @@ class Separator:
     def __init__(self, x: Floats, curved: int, labels: Ints, weight: Floats, rng: np.random.Generator) -> None:
         self._curved = curved
         self._slopes: Floats = np.zeros((self._products(x[:1]).shape[1], 0))
-        self._donors = Donors.of_labels(x, labels, weight, rng)
-        if self._donors.leaves > 2 and curved:
+        self._bootstrap = ResidualBootstrap.of_labels(x, labels, weight, rng)
+        if self._bootstrap.leaves > 2 and curved:
             plain, self._slopes = self._slopes, _logistic(self._products(x), labels, weight, rng)
-            slanted = Donors.of_labels(self._with_logits(x), labels, weight, rng)
-            self._slopes, self._donors = (
-                (self._slopes, slanted) if slanted.leaves < self._donors.leaves else (plain, self._donors)
+            slanted = ResidualBootstrap.of_labels(self._with_logits(x), labels, weight, rng)
+            self._slopes, self._bootstrap = (
+                (self._slopes, slanted) if slanted.leaves < self._bootstrap.leaves else (plain, self._bootstrap)
             )
 
     def _products(self, x: Floats) -> Floats:
@@ -37,19 +38,21 @@ class Separator:
 
     def draw(self, x: Floats, rng: np.random.Generator) -> Ints:
         """Return a training row for each row of `x`."""
-        return self._donors.draw(self._with_logits(x), rng)
+        return self._bootstrap.draw(self._with_logits(x), rng)
 
 
 def _logistic(x: Floats, labels: Ints, weight: Floats, rng: np.random.Generator) -> Floats:
-    """Return a column of slopes for each label's logit against the likeliest other's."""
+    """Return a column of slopes for the logit of each pair of labels."""
     codes = np.unique(labels, return_inverse=True)[1]
     usual = np.minimum(_ROWS_A_LABEL / np.bincount(codes), 1)[codes]
-    model, chance = LogisticRegression(C=1e3, solver="newton-cholesky", max_iter=30), usual
+    x, penalty = np.column_stack([x, np.ones(len(x))]), np.append(np.full(x.shape[1], _PENALTY), 0.0)
+    chance, classes, coefficients = usual, int(codes.max()) + 1, None
     for _ in range(2):
         rows = np.flatnonzero(rng.random(len(x)) < chance)
-        with warnings.catch_warnings(action="ignore"):
-            model.fit(x[rows], codes[rows], weight[rows] / chance[rows])
-        doubt = 1 - model.predict_proba(x)[np.arange(len(x)), codes]
-        chance = np.minimum(usual + _ROWS_A_LABEL * doubt / max(doubt.sum(), 1e-9), 1)
-    first, second = np.triu_indices(len(model.coef_), 1)
-    return np.asarray(model.coef_.T if len(model.coef_) == 1 else (model.coef_[first] - model.coef_[second]).T)
+        examples = [Examples.of(x[rows], codes[rows], weight[rows] / chance[rows], classes)]
+        coefficients = softmax_regression(examples.copy, penalty, coefficients, _PRECISION, _PASSES)
+        error = 1 - softmax(x @ coefficients, axis=1)[np.arange(len(x)), codes]
+        chance = np.minimum(usual + _ROWS_A_LABEL * error / max(error.sum(), 1e-9), 1)
+    assert coefficients is not None
+    first, second = np.triu_indices(classes, 1)
+    return np.asarray(coefficients[:-1, second] - coefficients[:-1, first])

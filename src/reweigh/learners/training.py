@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from reweigh.episodes.arrays import Floats, Ints
 from reweigh.errors import InputError, suggestion
 from reweigh.learners import softmax
+from reweigh.learners.least_squares import solve
 from reweigh.learners.network import (
     Adam,
     FittedNetwork,
@@ -212,7 +213,7 @@ def _solve_output_layer(
 ) -> FittedNetwork:
     """Minimise the objective over the output layer and σ, in double precision and on every row."""
     rows, start = len(features), network.layers[-1].stacked()
-    penalty = np.diag([restraint.decay] * (len(start) - 1) + [0.0])
+    penalty = np.append(np.full(len(start) - 1, restraint.decay), 0.0)
 
     def hidden() -> Iterator[Examples]:
         for block in blocks(rows):
@@ -223,7 +224,7 @@ def _solve_output_layer(
 
     if network.std is None:
         cache, passes = list(parts()) if rows * len(start) <= SOLVER_CACHE else None, SOLVER_ROWS // rows
-        settings = rows * penalty.diagonal(), start, 1e-6, int(np.clip(passes, 8, 100))
+        settings = rows * penalty, start, 1e-6, int(np.clip(passes, 8, 100))
         solution, std = softmax.softmax_regression(lambda: cache or parts(), *settings), None
     else:
         solution, std = _least_squares(hidden(), rows, penalty, network.std, restraint.smallest_std)
@@ -240,16 +241,9 @@ def _least_squares(
     gram, products, squares = moments[:width, :width], moments[:width, width:], moments.diagonal()[width:]
     # The penalty's strength depends on σ, and σ on the residuals, so the two are solved in turn.
     for _ in range(8 if penalty.any() else 1):
-        roots = {variance: _inverse_root(gram + variance * penalty) for variance in set(std**2)}
-        columns = [roots[v] @ (roots[v].T @ column) for v, column in zip(std**2, products.T, strict=True)]
-        solution = np.column_stack(columns)
+        solution = np.empty_like(products)
+        for each in np.unique(std):
+            solution[:, std == each] = solve(gram, products[:, std == each], each**2 * penalty)
         residual = squares - (solution * (2 * products - gram @ solution)).sum(axis=0)
         std = np.sqrt(np.maximum(residual, smallest_std**2))
     return solution, std
-
-
-def _inverse_root(matrix: Floats) -> Floats:
-    """R such that R Rᵀ is the pseudo-inverse, which leaves out the directions of collinear inputs."""
-    values, vectors = np.linalg.eigh(matrix)
-    kept = values > 1e-13 * values[-1]
-    return np.asarray(vectors[:, kept] / np.sqrt(values[kept]))

@@ -53,7 +53,7 @@ class Problem:
 
 
 class Extrapolation(NamedTuple):
-    """The share of the target's episodes whose return a model had to guess, and how far off its value may be."""
+    """The share of the target's episodes whose return a model had to extrapolate, and how far off its value may be."""
 
     share: float
     below: float
@@ -61,15 +61,15 @@ class Extrapolation(NamedTuple):
 
 
 class ModelValue(NamedTuple):
-    """A model's own estimate, with each episode's influence on it, and the variance of what it had to guess.
+    """A model's own estimate, with each episode's influence on it, and the variance of what it had to extrapolate.
 
     `missing` is the share of the target's episodes that the log cannot show, if the model measures that itself.
     """
 
     value: float
     influence: Floats
-    unseen_variance: float
-    guess: Extrapolation
+    extrapolation_variance: float
+    extrapolation: Extrapolation
     missing: float | None = None
 
 
@@ -86,14 +86,12 @@ class Values:
 
     `direct` is the model's own estimate, where it has a better one than the mean of V_0.
     `frequencies` restricts the estimate to the episodes that the model was not fitted on.
-    `noise_share` is the part of the held-out errors' variance that comes from the fit's own sampling noise.
     """
 
     q: Floats
     v: Floats
     direct: Callable[[], ModelValue | RoughValue] | None = None
     frequencies: Floats | None = None
-    noise_share: float = 0.0
 
 
 class ValueModel(Protocol):

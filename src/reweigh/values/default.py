@@ -31,4 +31,4 @@ def _simulated(problem: Problem) -> ModelValue:
     found = simulate(problem.log, problem.target, problem.gamma)
     # One further episode may earn any return, even where all the rollouts agree.
     variance = found.members.var(ddof=1) + (np.ptp(found.extremes) * found.shares.max()) ** 2
-    return ModelValue(found.value, found.influence, float(variance), found.guess, found.guess.share)
+    return ModelValue(found.value, found.influence, float(variance), found.extrapolation, found.extrapolation.share)

@@ -14,6 +14,7 @@ from scipy.sparse import csr_array
 
 from reweigh.episodes.arrays import Floats, ratio
 from reweigh.episodes.horizon import steps_valued
+from reweigh.learners.least_squares import solve
 from reweigh.learners.partition import Partition
 from reweigh.values.base import Problem, RoughValue, Values
 from reweigh.values.draws import target_draws
@@ -68,7 +69,7 @@ class LocalQ:
         gram, moves = (weighted @ self.taken).toarray(), csr_array(weighted @ self._next)
         mass, found = gram.sum(axis=1) + 1e-9, list[_Solution]()
         for strength in _STRENGTHS:
-            inverse = np.linalg.inv((1 - strength) * gram + np.diag(strength * mass + 1e-9))
+            inverse = solve((1 - strength) * gram, np.eye(len(gram)), strength * mass + 1e-9)
             with np.errstate(over="ignore", invalid="ignore"):
                 solution = self._solve(inverse, moves, inverse @ (weighted @ self.problem.log.reward))
                 if found and not self._is_stable(solution):
@@ -121,9 +122,9 @@ class LocalQ:
     def _unlogged_share(self) -> float:
         """Return the chance that the target takes an action unlike any logged in that state."""
         layout, novelty = self.problem.log.layout, Novelty(self.problem.log, self._x)
-        doubt = sum(novelty.doubt(x) * share[:, 0] for x, share in self._drawn) + np.zeros(layout.rows)
-        first = float(self._first @ doubt[layout.starts])
-        return 1 - (1 - first) * float(np.exp(-np.maximum(self.ratios, 0) @ layout.following(doubt)))
+        departed = sum(novelty.score(x) * share[:, 0] for x, share in self._drawn) + np.zeros(layout.rows)
+        first = float(self._first @ departed[layout.starts])
+        return 1 - (1 - first) * float(np.exp(-np.maximum(self.ratios, 0) @ layout.following(departed)))
 
 
 def local_values(problem: Problem) -> Values:

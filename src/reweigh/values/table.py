@@ -140,7 +140,7 @@ class TableModel:
         influence = log.start_weights * (first - start) / len(first) + log.layout.total(
             self.rewards.influence(reward) + self.moves.influence(later)
         )
-        return ModelValue(start, influence, self._unseen_variance(reward + later), self._guess())
+        return ModelValue(start, influence, self._extrapolation_variance(reward + later), self._extrapolation())
 
     @cached_property
     def _absent(self) -> Bools:
@@ -167,16 +167,18 @@ class TableModel:
         sides = (float(np.linalg.norm((leaving * np.maximum(room, 0)).sum(axis=0))) for room in rooms)
         return Extrapolation(float(leaving.sum()), *sides)
 
-    def _guess(self) -> Extrapolation:
+    def _extrapolation(self) -> Extrapolation:
         """An action that was never logged in a context may lead to any of the logged returns from a step on."""
         ahead = self.problem.log.returns_ahead(self.problem.gamma)
-        guessed, value = self.occupancy[:, :-1] * self.rewards.unseen, self.value[: len(self.occupancy), :-1]
+        extrapolated, value = self.occupancy[:, :-1] * self.rewards.unseen, self.value[: len(self.occupancy), :-1]
         # The expected number of such actions in an episode bounds the chance of taking one.
-        shrink = 1 / max(float(guessed.sum()), 1.0)
+        shrink = 1 / max(float(extrapolated.sum()), 1.0)
         rooms = np.maximum(value - ahead.min(), 0), np.maximum(ahead.max() - value, 0)
-        return Extrapolation(shrink * float(guessed.sum()), *(shrink * float((guessed * room).sum()) for room in rooms))
+        return Extrapolation(
+            shrink * float(extrapolated.sum()), *(shrink * float((extrapolated * room).sum()) for room in rooms)
+        )
 
-    def _unseen_variance(self, outcome: Floats) -> float:
+    def _extrapolation_variance(self, outcome: Floats) -> float:
         """An action that was never logged may differ from the others as much as they do from each other."""
         contexts, pairs = self.table.contexts, self.table.pairs
         squares = [(outcome - groups.mean(outcome)[groups.codes]) ** 2 for groups in (contexts, pairs)]

@@ -22,7 +22,7 @@ Acting = Callable[[Floats, Ints, int, np.random.Generator], Floats]
 _Imitation = Callable[[Floats, np.random.Generator], Floats]
 # Each imitation lacks one of this many folds, so that its error shows as a difference between members.
 _IMITATIONS = 3
-_MOST_WAVES = 200
+_MOST_COSINES = 200
 
 
 def acting(dynamics: Dynamics, target: Target) -> Acting:
@@ -69,7 +69,7 @@ def _measuring(policy: Normal, x: Floats, tuning: Tuning, rows: Ints, rng: np.ra
     """A smooth function, corrected by its error in the nearest logged state."""
     x, policy = x[rows], policy.take(rows)
     centre, spread = policy.mean.mean(axis=0), spread_of(policy.mean)
-    tuning = Tuning(tuning.scales, min(tuning.waves, _MOST_WAVES), tuning.weight[rows])
+    tuning = Tuning(tuning.scales, min(tuning.cosines, _MOST_COSINES), tuning.weight[rows])
     smooth = tuning.fit(x, (policy.mean - centre) / spread, np.ones(len(x)), rng)
     errors, metric = policy.mean - spread * smooth(x), np.append(np.ones(x.shape[1] - 1), tuning.scales[-1])
     logged, bounds = KDTree(x * metric), (policy.mean.min(axis=0), policy.mean.max(axis=0))

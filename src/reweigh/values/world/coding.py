@@ -9,6 +9,7 @@ import numpy as np
 from reweigh.episodes.arrays import Floats
 from reweigh.episodes.columns import Column
 from reweigh.episodes.policies import piled_bound
+from reweigh.learners.features import Encoder
 from reweigh.values.world.invariants import Invariants
 
 # Only the most frequent values of a label get an indicator.
@@ -27,19 +28,33 @@ class Coding:
         labelled = np.array([c.labels is not None or _is_switch(c.values) for c in columns], bool)
         self.numbers, self.labels = np.flatnonzero(~labelled), np.flatnonzero(labelled)
         measured = self.values[:, self.numbers]
-        self._centre, self.spread = measured.mean(axis=0), spread_of(measured)
+        self._highest = self.values.max(axis=0)
+        self._encoder = Encoder.of_columns(
+            self._encoded(self.values), indicators=True, most=_MOST_LEVELS, drop_if_binary=True
+        )
+        scaled = self._encoder.features[: len(self.numbers)]
+        self._centre, self.spread = np.array([[each.centre, each.scale] for each in scaled]).reshape(-1, 2).T
         self._whole = ~(measured % 1).any(axis=0)
         piles = np.array([[piled_bound(each, side) for each in measured.T] for side in (-1, 1)])
         room = _FURTHEST * np.ptp(measured, axis=0)
         self._bounds = np.where(np.isfinite(piles), piles, [measured.min(axis=0) - room, measured.max(axis=0) + room])
-        levels = [(at, code) for at in self.labels.tolist() for code in _frequent(self.values[:, at])]
-        self._level_column, self._level_code = np.array(levels).reshape(-1, 2).T
+
+    def _encoded(self, values: Floats) -> list[Column]:
+        """Return the columns as the encoder takes them: the numbers, and then the labels by their codes."""
+        columns = [Column(self._columns[at].name, values[:, at]) for at in self.numbers]
+        for at in self.labels:
+            like = self._columns[at]
+            codes = values[:, at] == self._highest[at] if like.labels is None else values[:, at]
+            columns.append(Column(like.name, codes.astype(int), np.arange(2) if like.labels is None else like.labels))
+        return columns
 
     def inputs(self, values: Floats) -> Floats:
-        return np.hstack([(values[:, self.numbers] - self._centre) / self.spread, self.indicators(values)])
+        """Return the scaled numbers, and then the labels' indicators."""
+        return self._encoder.transform(self._encoded(values), len(values))
 
     def indicators(self, values: Floats) -> Floats:
-        return np.asarray(values[:, self._level_column.astype(int)] == self._level_code, float)
+        """Return the labels' indicators alone."""
+        return self.inputs(values)[:, len(self.numbers) :]
 
     @cached_property
     def _invariants(self) -> Invariants:
@@ -69,8 +84,3 @@ def spread_of(matrix: Floats) -> Floats:
 
 def _is_switch(values: Floats) -> bool:
     return bool(np.ptp(values) and ((values == values.min()) | (values == values.max())).all())
-
-
-def _frequent(values: Floats) -> list[float]:
-    levels, counts = np.unique(values, return_counts=True)
-    return list(np.sort(levels[np.argsort(-counts, kind="stable")[:_MOST_LEVELS]])[len(levels) <= 2 :])

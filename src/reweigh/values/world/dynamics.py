@@ -14,8 +14,8 @@ from reweigh.episodes.arrays import Bools, Floats, Ints
 from reweigh.episodes.log import Log
 from reweigh.episodes.streams import stream
 from reweigh.errors import NoEstimate
-from reweigh.learners.donors import Donors
 from reweigh.learners.fourier import PRECISION, tuned
+from reweigh.learners.residual_bootstrap import ResidualBootstrap
 from reweigh.learners.separating import Separator
 from reweigh.values.time_limit import endings
 from reweigh.values.world.coding import Coding, spread_of
@@ -94,7 +94,7 @@ class Member:
         self._errors = (dynamics.changes - changes)[moves]
         labels = state.indicators(state.values[moves + 1])
         errors = np.hstack([_scaled(self._errors / dynamics.pace), _scaled(labels - labels.mean(axis=0))])
-        self._moving = Donors.of_errors(context[moves], errors, weight[moves], rng)
+        self._moving = ResidualBootstrap.of_errors(context[moves], errors, weight[moves], rng)
 
         ended, known = endings(log)
         self._ended = ended[known]
@@ -104,7 +104,9 @@ class Member:
         seen, reward = np.flatnonzero(log.row_weights(outcomes=True)), self._smooth_reward(x, changes)
         self._bonuses = (log.reward - reward)[seen]
         errors = _scaled(self._bonuses[:, None] / dynamics.earning.spread)
-        self._earning = Donors.of_errors(np.column_stack([ended, reward, context])[seen], errors, weight[seen], rng)
+        self._earning = ResidualBootstrap.of_errors(
+            np.column_stack([ended, reward, context])[seen], errors, weight[seen], rng
+        )
 
     def _context(self, x: Floats, changes: Floats, step: Ints | int) -> Floats:
         """Return what the trees see: where the smooth part would lead, the inputs, and the step."""
@@ -117,10 +119,10 @@ class Member:
     def step(self, states: Floats, x: Floats, step: int, rng: np.random.Generator) -> Step:
         state, changes = self._dynamics.state, self._change(x)
         context = self._context(x, changes, step)
-        donor, ended = self._moving.draw(context, rng), self._ended[self._ending.draw(context, rng)]
+        drawn, ended = self._moving.draw(context, rng), self._ended[self._ending.draw(context, rng)]
         # The state after an episode's end is never logged, so its last reward is learnt without it.
-        changes += self._errors[donor] * ~ended[:, None]
-        following = state.values[self._dynamics.moves[donor] + 1]
+        changes += self._errors[drawn] * ~ended[:, None]
+        following = state.values[self._dynamics.moves[drawn] + 1]
         following[:, state.numbers] = states[:, state.numbers] + changes
         reward = self._smooth_reward(x, changes)
         reward += self._bonuses[self._earning.draw(np.column_stack([ended, reward, context]), rng)]

@@ -35,7 +35,7 @@ class Simulated(NamedTuple):
     episodes: Ints
     shares: Floats
     returns: Floats
-    guess: Extrapolation
+    extrapolation: Extrapolation
     extremes: tuple[float, float]
     running: float
 
@@ -90,14 +90,18 @@ def simulate(log: Log, target: Target, gamma: float) -> Simulated:
     own = subsample(log.having(targets=(target,)).take(world.order), _TRAINING_ROWS).targets[0]
     episodes, shares = world.starts(log.start_weights)
     runs = world.run(acting(world.dynamics, own), episodes, steps_valued(log, gamma))
-    value, share, guessed, running = (float(each.mean(axis=0) @ shares) for each in runs)
+    value, share, extrapolated, running = (float(each.mean(axis=0) @ shares) for each in runs)
     influence = np.zeros(log.layout.episodes)
     influence[episodes] = shares * (runs.returns.mean(axis=0) - value)
 
     # After leaving the log, a rollout may earn what any other did from some step on, or half of that range either way.
     known = np.concatenate([log.returns_ahead(gamma), np.quantile(runs.returns, [0.01, 0.99])])
     least = share * float(np.ptp(known)) / 2
-    below, above = (max(room, least) for room in (guessed - share * known.min(), share * known.max() - guessed))
-    guess = Extrapolation(share, float(below) + world.logger_error, float(above) + world.logger_error)
+    below, above = (
+        max(room, least) for room in (extrapolated - share * known.min(), share * known.max() - extrapolated)
+    )
+    extrapolation = Extrapolation(share, float(below) + world.logger_error, float(above) + world.logger_error)
     returns = np.append(log.returns(gamma), known[-2:])
-    return Simulated(value, influence, episodes, shares, runs.returns, guess, (returns.min(), returns.max()), running)
+    return Simulated(
+        value, influence, episodes, shares, runs.returns, extrapolation, (returns.min(), returns.max()), running
+    )

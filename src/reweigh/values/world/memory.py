@@ -9,13 +9,14 @@ import numpy as np
 from reweigh.episodes.arrays import Floats, Ints
 from reweigh.episodes.layout import Layout
 from reweigh.episodes.streams import stream
-from reweigh.learners.fourier import Tuning, Waves, fit_smooth
+from reweigh.learners.fourier import RandomFourierFeatures, Tuning, fit_smooth
+from reweigh.learners.history import faded_sum
 from reweigh.values.world.coding import spread_of
 
 _RATES = np.array([0.0, 0.6, 0.9, 1.0])
 # More memory is taken on if it explains this share of an output's error, and this share of the output itself.
 _OF_ERROR, _OF_OUTPUT = 0.03, 1e-3
-_ROWS, _WAVES = 16_000, 400
+_ROWS, _COSINES = 16_000, 400
 
 
 class Memory:
@@ -25,9 +26,9 @@ class Memory:
         self._layout, self._events, self._count = layout, events, count
         self._rates = np.repeat(_RATES[:count], events.shape[1])
         earlier = np.roll(events, 1, axis=0) * (layout.step > 0)[:, None]
-        backward, sums = Layout(layout.lengths[::-1]), np.tile(earlier, count)
+        sums = np.tile(earlier, count)
         for column, rate in zip(sums.T, self._rates, strict=True):
-            column[::-1] = backward.fold_backward(column[::-1], np.full(layout.rows, rate))
+            column[:] = faded_sum(layout, column, rate)
         self._spread = spread_of(sums)
         self.logged: Floats = sums / self._spread
 
@@ -41,10 +42,10 @@ class Memory:
         """Return the fewest memories that predict these rows' outputs `y` about as well as any number does."""
         rng, weight = stream("memory"), tuning.weight
         fitted, held_out = np.array_split(rng.permutation(len(rows))[:_ROWS], 2)
-        waves, errors = Waves.drawn(tuning.scales, min(_WAVES, tuning.waves), rng), []
+        basis, errors = RandomFourierFeatures.drawn(tuning.scales, min(_COSINES, tuning.cosines), rng), []
         for count in range(self._count + 1):
             inputs = np.hstack([x, self.logged[rows, : count * self._events.shape[1]]])
-            linear = waves._replace(frequencies=np.pad(waves.frequencies, ((0, inputs.shape[1] - x.shape[1]), (0, 0))))
+            linear = basis._replace(frequencies=np.pad(basis.frequencies, ((0, inputs.shape[1] - x.shape[1]), (0, 0))))
             smooth = fit_smooth(linear, inputs[fitted], y[fitted], weight[fitted])
             errors.append(np.average((y[held_out] - smooth(inputs[held_out])) ** 2, 0, weight[held_out]))
         least = np.min(errors, axis=0)

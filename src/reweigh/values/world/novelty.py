@@ -25,7 +25,7 @@ class Novelty:
         self.usual = max(float(np.quantile(np.concatenate(apart), 0.999)), _NEAR)
         self._logged = KDTree(x)
 
-    def doubt(self, x: Floats) -> Floats:
+    def score(self, x: Floats) -> Floats:
         """Return a number from 0, among the logged steps, to 1 far from them."""
         # A rough search finds a logged step near enough for most points, and only the others need the nearest.
         distance = self._logged.query(x, eps=_ROUGH, distance_upper_bound=_LOST * self.usual)[0]

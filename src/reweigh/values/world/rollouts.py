@@ -17,20 +17,20 @@ _CHECKS = 25
 class Rollouts(NamedTuple):
     """Each array has a row for each member and a column for each start.
 
-    `lost` is the chance that a rollout has left the log, with each departure discounted. `guessed` is the part of its
-    return that came after that. `running` says whether it had not ended at the horizon.
+    `lost` is the chance that a rollout has left the log, with each departure discounted. `extrapolated` is the part of
+    its return that came after that. `running` says whether it had not ended at the horizon.
     """
 
     returns: Floats
     lost: Floats
-    guessed: Floats
+    extrapolated: Floats
     running: Floats
 
 
 def roll_out(dynamics: Dynamics, novelty: Novelty, act: Acting, starts: Floats, steps: int, gamma: float) -> Rollouts:
     rng, members = stream("rollouts"), dynamics.members
     states = np.tile(starts, (len(members), 1))
-    returns, lost, guessed, running, doubt = np.zeros((5, len(states)))
+    returns, lost, extrapolated, running, departed = np.zeros((5, len(states)))
     alive: Ints = np.arange(len(states))
     discount = gamma ** np.arange(steps)
     memories: Floats = np.zeros((len(states), dynamics.memory.logged.shape[1]))
@@ -41,8 +41,8 @@ def roll_out(dynamics: Dynamics, novelty: Novelty, act: Acting, starts: Floats, 
         actions = act(states, alive // len(starts), step, rng)
         x = np.hstack([dynamics.inputs(states, actions), memories])
         checked = np.flatnonzero((alive + step) % interval == 0)
-        rise = np.maximum(novelty.doubt(x[checked, : dynamics.present]) - doubt[alive[checked]], 0)
-        doubt[alive[checked]] += rise
+        rise = np.maximum(novelty.score(x[checked, : dynamics.present]) - departed[alive[checked]], 0)
+        departed[alive[checked]] += rise
         lost[alive[checked]] += rise * discount[step]
 
         edges = alive.searchsorted(np.arange(len(members) + 1) * len(starts))
@@ -51,7 +51,7 @@ def roll_out(dynamics: Dynamics, novelty: Novelty, act: Acting, starts: Floats, 
         following, rewards, ended = map(np.concatenate, zip(*taken, strict=True))
         rewards = discount[step] * np.clip(rewards, *plausible)
         returns[alive] += rewards
-        guessed[alive] += rewards * doubt[alive]
+        extrapolated[alive] += rewards * departed[alive]
         following = dynamics.state.possible(following)
         memories = dynamics.memory.after(
             memories, dynamics.events((following - states)[:, dynamics.state.numbers], actions)
@@ -60,4 +60,4 @@ def roll_out(dynamics: Dynamics, novelty: Novelty, act: Acting, starts: Floats, 
         if not len(alive):
             break
     running[alive] = 1
-    return Rollouts(*(each.reshape(len(members), -1) for each in (returns, lost, guessed, running)))
+    return Rollouts(*(each.reshape(len(members), -1) for each in (returns, lost, extrapolated, running)))

@@ -14,7 +14,9 @@ _MOST_LEAVES = 256
 _GROWING_ROWS = 6000
 
 
-class Donors:
+class ResidualBootstrap:
+    """Draws training rows, by their `weight`, from the leaf of a fitted `tree` that a new row falls in."""
+
     def __init__(self, tree: Any, x: Floats, weight: Floats) -> None:
         self._tree, leaf = tree.tree_, tree.tree_.apply(x)
         self.leaves: int = tree.get_n_leaves()
@@ -24,7 +26,7 @@ class Donors:
         self._before = np.cumsum(self._mass) - self._mass
 
     @staticmethod
-    def of_labels(x: Floats, labels: Ints, weight: Floats, rng: np.random.Generator) -> "Donors":
+    def of_labels(x: Floats, labels: Ints, weight: Floats, rng: np.random.Generator) -> "ResidualBootstrap":
         """The rows are in order of time, so those around a change of label lie near the boundary."""
         x, changing = x.astype(np.float32), np.convolve(np.diff(labels, prepend=0) != 0, np.ones(7))[3:-3] > 0
         rows, chance = _sampled(1 + changing / max(changing.mean(), 1e-9), rng)
@@ -32,16 +34,16 @@ class Donors:
         tree = DecisionTreeClassifier(
             criterion="entropy", min_impurity_decrease=gain, max_leaf_nodes=_MOST_LEAVES, random_state=0
         )
-        return Donors(tree.fit(x[rows], labels[rows], weight[rows] / chance), x, weight)
+        return ResidualBootstrap(tree.fit(x[rows], labels[rows], weight[rows] / chance), x, weight)
 
     @staticmethod
-    def of_errors(x: Floats, errors: Floats, weight: Floats, rng: np.random.Generator) -> "Donors":
+    def of_errors(x: Floats, errors: Floats, weight: Floats, rng: np.random.Generator) -> "ResidualBootstrap":
         """The leaves differ in the errors' means or in their sizes. Each column's spread must be at most 1."""
         x, (rows, chance) = x.astype(np.float32), _sampled(1 + (errors * errors).max(axis=1), rng)
         y = np.hstack([errors[rows], np.abs(errors[rows])])
         gain = 2 * (_EVIDENCE + y.shape[1]) / y.shape[1] / len(rows)
         tree = DecisionTreeRegressor(min_impurity_decrease=gain, max_leaf_nodes=_MOST_LEAVES, random_state=0)
-        return Donors(tree.fit(x[rows], y, 1 / chance), x, weight)
+        return ResidualBootstrap(tree.fit(x[rows], y, 1 / chance), x, weight)
 
     def draw(self, x: Floats, rng: np.random.Generator) -> Ints:
         """Return a training row for each row of `x`."""

@@ -67,6 +67,7 @@ def evaluate(
     detect: float | None = None,
     interval: bool = True,
     batch_rows: int | None = None,
+    figures: bool = True,
     save_weights: str | PathLike[str] | None = None,
     report: str | PathLike[str] | None = None,
     progress: Progress | None = None,
@@ -78,9 +79,10 @@ def evaluate(
     `value_model` a regressor. Cross-fitting shuffles the episodes by `seed` (from 0) and splits them into `folds`
     (2 to 20). The estimator auto `repeats` that up to 100 times, and reports the median.
 
-    `interval=False` skips the interval and the checks. `report` names an HTML file
-    to write, which quotes this call, or the `command` that stands for it. docs/questions.md describes the options from
-    `confidence` on. Raises `InputError` for bad input, and `NoEstimate` where the log cannot support an estimate.
+    `interval=False` skips the interval and the checks. `figures=False` makes a streamed log quicker, by leaving out
+    what only `result.figures()` shows. `report` names an HTML file to write, which quotes this call, or the `command`
+    that stands for it. docs/questions.md describes the options from `confidence` on. Raises `InputError` for bad
+    input, and `NoEstimate` where the log cannot support an estimate.
     """
     arguments = dict(locals())
     if not (isinstance(gamma, Real) and 0 <= gamma <= 1):
@@ -117,7 +119,9 @@ def evaluate(
         }
         with weights_writer(save_weights) as save:
             if (batches := batches_of(log, reading, recipe.plan, batch_rows, horizon, recipe.progress)) is not None:
-                result, details = evaluate_batches(batches, recipe, name, asked, horizon, save)
+                result, details = evaluate_batches(
+                    batches, recipe, name, asked, horizon, save, figures=figures or report is not None
+                )
             else:
                 checked = within_horizon(log if isinstance(log, Log) else read_log(log, **reading), horizon, gamma)
                 with sharing_fits(enabled=len(checked.targets) > 1 or checked.membership.groups is not None):

@@ -102,7 +102,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
         # Import paths such as my_module:estimator are looked for in the working folder too.
         sys.path.append("")
-        result = evaluate(**options, command=shlex.join(["reweigh", *arguments]))
+        result = evaluate(**options, figures=False, command=shlex.join(["reweigh", *arguments]))
     except InputError as error:
         print(f"reweigh: {error}", file=sys.stderr)
         return BAD_INPUT

@@ -143,3 +143,11 @@ def test_a_column_that_one_episode_changes_names_people_in_no_batch(both):
     frame.loc[1, "user_id"] = 7
     whole, streamed = both(frame, **WIS)
     assert not streamed.design.clustered and streamed.standard_error == pytest.approx(whole.standard_error, rel=0.05)
+
+
+def test_leaving_out_the_figures_changes_no_answer(tmp_path):
+    random_frame(0, 1500).to_parquet(path := tmp_path / "log.parquet")
+    full, quick = (reweigh.evaluate(path, "wpdis", "logged", batch_rows=1000, figures=kept) for kept in (True, False))
+    assert quick.to_dict() == full.to_dict()
+    with pytest.raises(reweigh.InputError, match="figures=False"):
+        quick.figures()

@@ -169,11 +169,11 @@ def _balance(log: Log, weights: Weights, cells: float) -> dict[tuple[str, str], 
     after, members = layout.spread(weights.frequencies)[rows] * ratios, layout.spread(log.start_weights)[rows]
     if not (encoder.width and after.any() and members.any()):
         return {}
-    centred = x - np.average(x, 0, members)
-    spread = np.sqrt(np.average(centred**2, 0, members))
-    gaps = [
-        ratio(np.average(centred, 0, each), np.where(spread > 1e-9, spread, x.std(axis=0))) for each in (before, after)
-    ]
+    centred = x - members @ x / members.sum()
+    spread = np.sqrt(members @ centred**2 / members.sum())
+    # A feature on which all members agree is measured by its spread in the whole log.
+    spread[spread <= 1e-9] = x[:, spread <= 1e-9].std(axis=0)
+    gaps = [ratio(each @ centred / each.sum(), spread) for each in (before, after)]
     keys = zip(_feature_names(log, encoder), encoder.names(log), strict=True)
     return dict(zip(keys, layout.rows * np.column_stack([np.ones(encoder.width), *gaps]), strict=True))
 

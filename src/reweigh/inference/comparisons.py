@@ -46,10 +46,10 @@ def could_be_best(ranked: Sequence[Score], confidence: float) -> list[bool]:
 
     Each is tested against all the others at once, so the set holds the true best with the stated confidence.
     """
-    from scipy.special import ndtr
-
     if len(ranked) == 1:
         return [True]
+    from scipy.special import ndtr
+
     influences = np.array([each.influence[:: len(each.influence) // 100_000 + 1] for each in ranked])
     values, vectors = np.linalg.eigh(influences @ influences.T)
     root = vectors * np.sqrt(np.maximum(values, 0))

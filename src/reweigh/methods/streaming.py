@@ -58,19 +58,21 @@ def evaluate_batches(
     asked: Questions,
     horizon: float | None,
     save: Callable[[Details], None],
+    *,
+    figures: bool,
 ) -> tuple[Result, Details]:
-    """Return the whole log's result and its checks. Every batch's details are given to `save`."""
+    """Return the whole log's result, and the checks that its `figures` need. Each batch's details go to `save`."""
     count = batches.partitioning.count
     try:
         with batches.held(recipe.progress) as held:
             held = held.surveyed(recipe.progress)
             counts = [counted(held, range(count), recipe, horizon)] if recipe.plan.streaming.counts_first else []
-            scored = score(held, range(count), recipe, asked, horizon, counts, save)
+            scored = score(held, range(count), recipe, asked, horizon, counts, save, figures=figures)
         result, checks = finished([scored], recipe.plan, estimator, asked)
     except (InputError, NoEstimate) as error:
         size = f"{count:,} batches of about {batches.partitioning.source.rows // count:,} rows"
         raise type(error)(f"{error} (The log is read in {size}. See batch_rows.)") from None
-    return result, Details([], recipe.plan.gamma, recipe.plan.clip, checks)
+    return result, Details([], recipe.plan.gamma, recipe.plan.clip, checks if figures else None)
 
 
 def counted(batches: Batches, wanted: range, recipe: Recipe, horizon: float | None) -> PairCounts:
@@ -87,10 +89,13 @@ def score(
     horizon: float | None,
     counts: Iterable[PairCounts],
     save: Callable[[Details], None] = lambda details: None,
+    *,
+    figures: bool = True,
 ) -> Scored | None:
     """Return what the wanted batches leave, or None if they have no rows.
 
-    The `counts` of all the log's parts give the behavior's probabilities, if the plan asks for them.
+    The `counts` of all the log's parts give the behavior's probabilities, if the plan asks for them. The checks that
+    only `figures` show cost more than a plain estimator does, so they can be left out.
     """
     scored, table = None, WholeTable(counts, recipe.history)
 
@@ -108,7 +113,7 @@ def score(
         )
         if details.kept:
             save(details)
-        return _bounded(findings, details, log, batches)
+        return _bounded(findings, details if figures else None, log, batches)
 
     with closing(batches.read(wanted, recipe.progress)) as logs:
         for own in map(of_batch, logs):
@@ -118,18 +123,18 @@ def score(
     return scored
 
 
-def _bounded(findings: Findings, details: Details, log: Log, batches: Batches) -> Scored:
+def _bounded(findings: Findings, details: Details | None, log: Log, batches: Batches) -> Scored:
     assert log.sampling.clusters is not None and batches.whole is not None
     count, whole = batches.partitioning.count, batches.whole
     buckets, rows = _buckets_of(log), -(-_KEPT_ROWS // count)
     facts = replace(findings.log, design=replace(findings.log.design, clustered=whole.clustered))
-    return Scored(
-        replace(findings, log=facts, scores=findings.scores.in_buckets(buckets, rows)),
-        Groups(log.sampling.clusters, BUCKETS).total(),
-        details.check_totals(count, None if whole.actions is None else len(whole.actions)),
+    checks, others = dict[str, CheckTotals](), Scores()
+    if details is not None:
+        checks = details.check_totals(count, None if whole.actions is None else len(whole.actions))
         # They only serve as a check, so all batches together spend as much on them as one could.
-        details.other_estimators(BATCH_ROWS // count, lambda scores, own: scores.in_buckets(_buckets_of(own), 1)),
-    )
+        others = details.other_estimators(BATCH_ROWS // count, lambda found, own: found.in_buckets(_buckets_of(own), 1))
+    findings = replace(findings, log=facts, scores=findings.scores.in_buckets(buckets, rows))
+    return Scored(findings, Groups(log.sampling.clusters, BUCKETS).total(), checks, others)
 
 
 def _buckets_of(log: Log) -> Groups:

@@ -34,6 +34,8 @@ class Views:
     def figures(self, result: Result) -> dict[str, "Figure"]:
         from reweigh.report.log_page import log_figures
 
+        if not self.whole and self.details.streamed_checks is None:
+            raise InputError("This log was streamed with figures=False. Leave that out to have its figures.")
         return log_figures(result, self.details.checks(result.confidence))
 
     def table(self, result: Result) -> str:

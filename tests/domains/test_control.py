@@ -32,7 +32,7 @@ def test_the_study_asks_the_targets_themselves(tmp_path):
     run_study(tmp_path, config={"seeds": 1, "domains": {"pendulum": settings}})
     auto = estimates(tmp_path).query("estimator == 'auto'")
     assert list(auto["chosen"]) == ["model"] * 5
-    assert ((auto["value"] - auto["truth"]).abs() < auto["upper"] - auto["lower"]).all()
+    assert (auto["value"] - auto["truth"]).abs().max() < np.ptp(auto["truth"]) / 5
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

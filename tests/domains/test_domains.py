@@ -27,7 +27,7 @@ def test_exact_values(make, value):
 def test_the_linear_systems_value():
     truth = LinearSystem(200_000).truth(rng())["target"]
     assert truth.standard_error == pytest.approx(83.9 / 200_000**0.5, rel=0.02)
-    assert truth.value == pytest.approx(-358.93, abs=4 * np.hypot(truth.standard_error, 0.06))
+    assert truth.value == pytest.approx(-358.93, abs=4 * np.hypot(83.9 / 200_000**0.5, 0.06))
 
 
 def test_the_clinicians_value_and_a_better_target_within_their_support():
@@ -84,6 +84,4 @@ def test_a_robots_truth_agrees_with_running_the_target():
     domain = RobotDomain("hopper", 12, policies, truth_episodes=400)
     truth, returns = domain.truth(rng(1))["kl_0.5"], domain.generate(300, rng(2), "kl_0.5").returns(1.0)
     assert truth.kl == pytest.approx(0.5)
-    assert truth.value == pytest.approx(
-        returns.mean(), abs=4 * np.hypot(truth.standard_error, returns.std() / 300**0.5)
-    )
+    assert truth.value == pytest.approx(returns.mean(), abs=4 * returns.std() * (1 / 400 + 1 / 300) ** 0.5)

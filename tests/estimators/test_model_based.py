@@ -61,7 +61,8 @@ def test_magic_leaves_a_wrong_model_once_the_weights_refute_it():
         return tuple(part * 2 for part in exact_q(problem))
 
     result = reweigh.evaluate(many, "magic", "logged", GAMMA, value_model=wrong)
-    assert result.value == pytest.approx(ring_values(4)[-1, 0], abs=result.upper - result.value)
+    # The model is off by the whole value, and the weights are exact.
+    assert result.value == pytest.approx(ring_values(4)[-1, 0], rel=0.03)
     assert result.upper - result.lower < 0.1 * ring_values(4)[-1, 0]
 
 

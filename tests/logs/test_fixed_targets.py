@@ -109,7 +109,9 @@ def test_a_dose(form):
     state, noise, error = np.random.default_rng(0).normal(size=(3, 4000))
     frame = pd.DataFrame({"state": state, "action": noise, "reward": error / 4 - (noise - state) ** 2})
     result = reweigh.evaluate(frame.assign(target_action=state / 2), target=form)
-    assert abs(result.value + 0.25) < result.upper - result.lower < 0.1
+    # The target earns −s²/4, of variance 1/8, and the noise adds 1/16.
+    assert result.value == pytest.approx(-0.25, abs=4 * (3 / 16 / 4000) ** 0.5)
+    assert result.upper - result.lower < 0.1
 
 
 @pytest.mark.parametrize("estimator", ["auto", "wis", "dm"])

@@ -11,6 +11,7 @@ from reweigh.domains.graphs import graph
 from reweigh.domains.lds import LinearSystem
 from reweigh.episodes.parts import Sampling
 from reweigh.inference.assessment import linearised
+from reweigh.values.base import Values
 
 
 @pytest.mark.parametrize("domain", [graph(4, 0.6, 0.8, 0.0, 0.0, False), LinearSystem(200_000, horizon=5)])
@@ -35,7 +36,10 @@ def test_the_fit_is_likelier_than_the_truth_and_its_weights_average_one():
 
 @pytest.mark.parametrize("estimator", ["is", "wpdis"])
 def test_influence_is_the_derivative_through_both_fits(estimator, monkeypatch):
-    monkeypatch.setattr("reweigh.methods.refined.FOLDS", 10**6)  # The value model only picks a direction.
+    # The value model only picks a direction, so it is held fixed.
+    monkeypatch.setattr(
+        "reweigh.methods.refined.default_values", lambda problem: Values(*np.zeros((2, problem.log.layout.rows)))
+    )
     log, method = reweigh.read_log(random_frame(1, 60)), recipe(estimator, "refined")
     sample, tilt = sample_of(method, log), np.random.default_rng(0).normal(size=60)
     influence = linearised(method.estimate(sample), sample.propensities)

@@ -18,6 +18,10 @@ def domain(name="gridworld", estimators="is", **more):
     return {"domains": {name: {"episodes": [10], "estimators": estimators, **more}}}
 
 
+def own_log(estimators="auto", **more):
+    return {"domains": {"mine": {"log": str(ROOT / "examples" / "visits.csv"), "estimators": estimators, **more}}}
+
+
 @pytest.mark.parametrize(
     ("overrides", "words"),
     [
@@ -49,6 +53,10 @@ def domain(name="gridworld", estimators="is", **more):
         (domain(estimators={"estimator": "auto", "fit_on": "extra"}), "cannot go with"),
         (domain(estimators={"estimator": "is", "episodes": 20}), "largest sample"),
         (domain("hopper", "on_policy"), "one target"),
+        (own_log(folds=1), "folds: Input should be greater than or equal to 2"),
+        (own_log(seed=-1), "seed: Input should be greater than or equal to 0"),
+        (own_log(repeats=101), "repeats: Input should be less than or equal to 100"),
+        (own_log("wis", repeats=2), "repeats applies only to the estimator auto"),
         (domain("mine", env="CartPol-v1", behavior="a:b", target="a:b"), "CartPole"),
         (domain("mine", env="CartPole-v1", behavior="a.b", target="a:b"), "import path"),
     ],

@@ -70,15 +70,17 @@ class Propensities:
         return self.make is None and not self.cross_fitted
 
 
-def logged(log: Log, reason: str = "") -> Propensities:
+def logged(log: Log, reason: str = "", *, asked_by: str = "logged") -> Propensities:
+    """Return the log's own probabilities. They are `asked_by` a behavior, which is refused if any is missing."""
     if log.behavior is None:
         raise InputError(
-            "The behavior 'logged' needs a behavior_prob or behavior_logprob column, and the log has none. "
-            "Name it with --column behavior_prob=NAME, or use --behavior auto to fit one."
+            f"The behavior '{asked_by}' needs a behavior_prob or behavior_logprob column, and the log has none, or "
+            "only blanks in it. Name it with --column behavior_prob=NAME, or use --behavior auto to fit one."
         )
     if log.behavior.has_blanks:
         raise InputError(
-            "The behavior 'logged' needs every step's probability, and some are blank. Use --behavior auto."
+            f"The behavior '{asked_by}' needs every step's probability, and some are blank. Use --behavior auto, "
+            "which estimates those."
         )
     return Propensities("logged", 0, log.behavior, reason=reason)
 

@@ -98,15 +98,15 @@ def check_logger(log: Log, propensities: Propensities | None) -> LoggerChecks:
             record("calibration_error", scored.calibration_error)
         if some.behavior_logprob is not None and not (log.behavior and log.behavior.has_blanks):
             record("logged_likelihood", float(some.behavior_logprob.mean()))
-            fault, set_aside = logged_fault(log), propensities.replaces_logged
-            checks.logged_agree = fault is None and not set_aside
+            checks.logged_agree = (fault := logged_fault(log)) is None
             if fault is not None and not propensities.reason:
                 checks.faults["disagreement"] = disagreeing(fault)
-            elif set_aside:
-                checks.faults["disagreement"] = (
-                    "The logged probabilities disagree with the logged actions, so a fit replaces them. "
-                    "Check how they were recorded."
-                )
+        if propensities.replaces_logged:
+            checks.logged_agree = False
+            checks.faults["disagreement"] = (
+                "The logged probabilities disagree with the logged actions, so a fit replaces them. "
+                "Check how they were recorded."
+            )
     except (InputError, NoEstimate):
         checks.faults["unchecked"] = (
             "The behavior model could not be checked: the log has too few episodes for its features."

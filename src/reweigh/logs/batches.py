@@ -11,7 +11,7 @@ import pyarrow as pa
 from reweigh.episodes.log import Log
 from reweigh.logs import sampling, survey
 from reweigh.logs.forms import Targets
-from reweigh.logs.headers import AVAILABLE, ROLES, ColumnMap, checked_mapping
+from reweigh.logs.headers import AVAILABLE, BEHAVIOR, ROLES, ColumnMap, checked_mapping
 from reweigh.logs.loading import Loaded, load
 from reweigh.logs.partitioning import Partitioning
 from reweigh.logs.read import read_sheet
@@ -36,7 +36,8 @@ class Batches:
     """`columns` are those in use. `people` may name a cluster, each if it has at least so many values. `codes` are the
     state's columns whose values may repeat, each with whether they are surely labels and no quantity.
 
-    `survey_roles` maps the roles to the columns that the survey reads, and `whole` is what it found.
+    `probabilities` hold the logger's. `survey_roles` maps the roles to the columns that the survey reads, and `whole`
+    is what it found.
     """
 
     partitioning: Partitioning
@@ -44,7 +45,7 @@ class Batches:
     columns: list[str]
     people: dict[str, int]
     codes: dict[str, bool]
-    has_probabilities: bool
+    probabilities: list[str]
     survey_roles: dict[str, list[str]]
     whole: WholeLog | None = None
 
@@ -85,12 +86,20 @@ class Batches:
             for name, kind in kinds.items()
             if loaded.lone_state or not pa.types.is_floating(kind)
         }
-        logged = bool(named.keys() & {"behavior_prob", "behavior_logprob"})
+        logged = [loaded.fields[role][0].header for role in BEHAVIOR if role in named]
         roles: dict[str, list[str]] = {role: [] for role in ROLES}
         for role in loaded.fields.keys() & survey.ROLES:
             headers = list(dict.fromkeys(part.header for part in loaded.fields[role]))
             roles[role] = headers if set(headers) <= set(source.headers) else mapping[role]
         return Batches(Partitioning(source, named.get("episode"), rows), options, columns, people, codes, logged, roles)
+
+    def records_every_probability(self) -> bool:
+        """Return whether every row has the logger's probability, so that none must be estimated."""
+        source = self.partitioning.source
+        chunks = source.chunks([name for name in self.probabilities if name in source.headers], self.partitioning.rows)
+        return bool(self.probabilities) and not any(
+            to_numpy(cells.is_null(nan_is_null=True)).any() for chunk in chunks for cells in chunk.columns
+        )
 
     @contextmanager
     def held(self, track: Track) -> Iterator["Batches"]:

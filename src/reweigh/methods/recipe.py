@@ -274,10 +274,14 @@ def _loaded(role: str, given: object) -> Any:
     if hasattr(found, "get_params") and not isinstance(found, type) and role == "behavior":
         from reweigh.behavior.own_classifier import OwnClassifier
 
+        if not hasattr(type(found), "predict_proba") and not hasattr(found, "predict_proba"):
+            raise InputError(f"The behavior must be a classifier with predict_proba. {type(found).__name__} has none.")
         return partial(OwnClassifier, found)
     if hasattr(found, "get_params") and not isinstance(found, type) and role == "value_model":
         from reweigh.values.learnt import regressor_values
 
+        if hasattr(found, "predict_proba") or hasattr(found, "decision_function") or not hasattr(found, "predict"):
+            raise InputError(f"The value model must be a regressor, and this {type(found).__name__} is not.")
         return partial(regressor_values, regressor=found)
     if given is not None and not callable(found):
         raise InputError(

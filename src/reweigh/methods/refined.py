@@ -35,7 +35,7 @@ class _Fit(NamedTuple):
 
 
 def refined(log: Log, gamma: float) -> Propensities:
-    known, layout, problem = logged(log), log.layout, Problem.of(log, gamma)
+    known, layout, problem = logged(log, asked_by="refined"), log.layout, Problem.of(log, gamma)
     by_row, by_episode = log.row_weights(), problem.weights.frequencies
     log_rho = np.clip(log.targets[0].logprob - known.logprob, -10 * LARGEST_LOG_RATIO, LARGEST_LOG_RATIO)
     x = _directions(problem, log_rho)

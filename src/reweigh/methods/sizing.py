@@ -48,7 +48,7 @@ def suited(batches: Batches, plan: Plan, most: int, track: Progress) -> Batches:
         return batches
     partitioning, typical = batches.partitioning.by_label(list(batches.codes), track)
     spread = {name: rows / partitioning.rows for name, rows in typical.items() if batches.codes[name]}
-    if spread and (plan.behavior.fitted or not batches.has_probabilities):
+    if spread and (plan.behavior.fitted or not batches.records_every_probability()):
         name, share = min(spread.items(), key=lambda each: each[1])
         needed = _ROWS_A_LABEL / share if share else most
         partitioning = replace(partitioning, rows=int(min(max(needed, partitioning.rows), most)))

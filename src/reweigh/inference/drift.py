@@ -9,11 +9,10 @@ from scipy.special import chdtri
 
 from reweigh.episodes.arrays import Floats, Groups, cross, factorize, ratio
 from reweigh.episodes.log import Log
+from reweigh.inference.evidence import LEVEL
 
 # The log is cut into each of these numbers of periods.
 _PERIODS = (2, 8, 32, 128)
-# The chance of finding drift where there is none. It is small, because only then does the order of rows matter.
-_LEVEL = 1e-4
 _FEWEST_EPISODES = 20
 _MOST_STATES = 16
 
@@ -34,7 +33,7 @@ def drifts(log: Log, rho: Floats) -> bool:
             cells = cross([states, Groups(layout.spread(rank * periods // layout.episodes), periods)])
             centred = surprise - states.mean(surprise)[states.codes]
             variance = cells.total(states.mean(centred**2)[states.codes])
-            if ratio(cells.total(centred) ** 2, variance).sum() > chdtri(cells.size, _LEVEL / 8):
+            if ratio(cells.total(centred) ** 2, variance).sum() > chdtri(cells.size, LEVEL / 8):
                 return True
     return False
 

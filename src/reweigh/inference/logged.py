@@ -18,17 +18,15 @@ from reweigh.episodes.policies import Normal, probability_by_pair
 from reweigh.episodes.resampling import subsample
 from reweigh.episodes.streams import stream
 from reweigh.errors import InputError, NoEstimate
+from reweigh.inference.evidence import LEVEL, ROUNDING, STANDARD_ERRORS
 from reweigh.learners.folds import Folds
 from reweigh.learners.inputs import Role, readings, state_inputs, step_inputs
 from reweigh.learners.stacking import regress
 
 # Models are checked on a sample of this many rows, and each half of it needs two episodes.
 CHECKED_ROWS, FEWEST_TO_CHECK = 50_000, 4
-# The chance that exact probabilities fail the likelihood-ratio test (Wasserman, Ramdas and Balakrishnan 2020).
-_LEVEL = 1e-4
-_STANDARD_ERRORS = 4.0
-# Rounding the probabilities may move a mean ratio by this much, and a smooth q may spill this much off their support.
-_ROUNDING, _SPILL = 0.02, 0.12
+# A smooth q may spill this much of its probability off the support of the logged ones.
+_SPILL = 0.12
 # Ratios are capped at e to this power, which keeps their squares finite.
 _LARGEST_LOG = 50
 
@@ -45,7 +43,7 @@ def logged_fault(log: Log) -> str | None:
 def falls_short(log: Log, logprob: Floats) -> bool:
     """Return whether the target's ratios to these probabilities average clearly below 1."""
     ratios = np.exp(np.minimum(log.targets[0].logprob - logprob, _LARGEST_LOG))
-    return _excess(ratios, log.row_weights()) < -_ROUNDING
+    return _excess(ratios, log.row_weights()) < -ROUNDING
 
 
 def explains_rewards(log: Log, learnt: Floats) -> bool:
@@ -53,7 +51,7 @@ def explains_rewards(log: Log, learnt: Floats) -> bool:
     assert log.behavior is not None
     inputs, folds = state_inputs(log) + step_inputs(log) + readings(len(learnt), log.action, Role.ACTION), Folds.of(log)
     beyond, rewards = (y - regress(inputs, y, folds).fitted for y in (log.behavior.logs - learnt, log.reward))
-    return any(folds.clearly_better(sign * beyond * rewards, _STANDARD_ERRORS) for sign in (1, -1))
+    return any(folds.clearly_better(sign * beyond * rewards, STANDARD_ERRORS) for sign in (1, -1))
 
 
 def disagreement(log: Log, held_out: Floats) -> str | None:
@@ -65,17 +63,18 @@ def disagreement(log: Log, held_out: Floats) -> str | None:
     weight = log.row_weights()
     if isinstance(policy := log.targets[0].distribution, Normal) and policy.bounds is not None:
         return _disagreement_at_bounds(log, policy, target)
-    # Each half of the episodes tests a fit to the other, so one half must reach the bound.
+    # Each half of the episodes tests a fit to the other, so one half must reach the bound (Wasserman, Ramdas and
+    # Balakrishnan 2020).
     # A cluster's rows may be copies of each other, so the gain must also stand out among the clusters.
-    gains = log.units.total(log.layout.total((fitted - _ROUNDING**2) * weight)) * (weight.sum() / (weight @ weight))
-    noise = 0 if log.clusters is None else _STANDARD_ERRORS * np.linalg.norm(gains - gains.mean())
-    if gains.sum() > max(2 * np.log(2 / _LEVEL), noise):
+    gains = log.units.total(log.layout.total((fitted - ROUNDING**2) * weight)) * (weight.sum() / (weight @ weight))
+    noise = 0 if log.sampling.clusters is None else STANDARD_ERRORS * np.linalg.norm(gains - gains.mean())
+    if gains.sum() > max(2 * np.log(2 / LEVEL), noise):
         return "a model fitted to the log predicts its actions better than they do"
-    if _excess(np.exp(fitted), weight) > _ROUNDING:
+    if _excess(np.exp(fitted), weight) > ROUNDING:
         return f"they are too small for how often the actions occur, by a factor of {np.exp(fitted).mean():.2f}"
     # Probabilities that are too large may be exact, of a logger that had fewer actions to pick from. That matters only
     # if the target picks others, and it is ruled out only if they reflect nothing that the log does not show.
-    lacking = _excess(target, weight) < -_ROUNDING and _excess(np.exp(fitted), weight) < -_SPILL * len(log.action)
+    lacking = _excess(target, weight) < -ROUNDING and _excess(np.exp(fitted), weight) < -_SPILL * len(log.action)
     if lacking and _follows_from_the_log(log, logged):
         return f"they are too large for how often the actions occur, by a factor of {1 / np.exp(fitted).mean():.2f}"
     return None
@@ -95,21 +94,24 @@ def quick_model(log: Log) -> Floats:
     """Return held-out log-probabilities from a model that is quick to fit."""
     if not log.discrete:
         return cross_fitted(Gaussian, log)
-    stateless = replace(log, state=()) if not log.contexts.fill_a_table() else log
     # An action that only one episode took, such as a text, has no probability under a fit to the others.
     seen = np.bincount(log.action_values)[log.action_values] > 1
-    return np.where(seen, cross_fitted(partial(Counts, smoothing=0.5), stateless), -np.inf)
+    return np.where(seen, cross_fitted(partial(Counts, smoothing=0.5), _as_a_table(log)), -np.inf)
+
+
+def _as_a_table(log: Log) -> Log:
+    """Return the log, without its states if they do not fill a table."""
+    return log if log.contexts.fill_a_table() else replace(log, state=())
 
 
 def _excess(ratios: Floats, weight: Floats) -> float:
     """Return how far the mean lies above 1, or below it, beyond chance. Each row's ratio is a martingale increment."""
     off = float(weight @ ratios / weight.sum()) - 1
     error = np.linalg.norm(weight * (ratios - 1 - off)) / weight.sum()
-    return float(np.sign(off) * max(abs(off) - _STANDARD_ERRORS * error, 0))
+    return float(np.sign(off) * max(abs(off) - STANDARD_ERRORS * error, 0))
 
 
 def _follows_from_the_log(log: Log, logged: Floats) -> bool:
     if not log.discrete:
         return bool(np.ptp(logged) == 0)
-    stateless = replace(log, state=()) if not log.contexts.fill_a_table() else log
-    return probability_by_pair(stateless.contexts.cells(), logged) is not None
+    return probability_by_pair(_as_a_table(log).contexts.cells(), logged) is not None

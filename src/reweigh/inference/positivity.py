@@ -10,12 +10,11 @@ import numpy as np
 
 from reweigh.episodes.arrays import Bools, Floats, ratio
 from reweigh.episodes.log import Log
+from reweigh.inference.evidence import ROUNDING, STANDARD_ERRORS
 from reweigh.learners.folds import Folds
 from reweigh.learners.inputs import Inputs
 from reweigh.learners.stacking import regress
 
-# A shortfall must pass this many standard errors, and this share, which rounded probabilities could explain.
-STANDARD_ERRORS, ROUNDING = 4.0, 0.02
 # A learner that smooths the logger also makes ρ fall short, but the actions that it underweights do occur. So with a
 # learnt logger, the rows that took them may carry at most this share of what a region lacks.
 _MOST_CARRIED = 0.25
@@ -35,7 +34,7 @@ def violation(log: Log, rho: Floats, occupancy: Floats, inputs: Inputs, *, learn
     Members who are known by their first action are counted themselves, and set against the rows that stand for them.
     """
     carried = occupancy * rho
-    if log.chances is not None:
+    if log.membership.chances is not None:
         occupancy = occupancy.copy()
         occupancy[log.layout.starts] = log.start_weights / log.episodes
     if rho.min() > 1 - ROUNDING:

@@ -71,7 +71,9 @@ class BoostedTrees(Learner):
                 dataset(*validation, reference=training),
                 lightgbm.early_stopping(_PATIENCE, verbose=False),
             )
-            self._trees = lightgbm.train(settings, training, max(_MOST_TREES // settings["num_class"], 60), [held_out], callbacks=[stopping])
+            self._trees = lightgbm.train(
+                settings, training, max(_MOST_TREES // settings["num_class"], 60), [held_out], callbacks=[stopping]
+            )
             self.rounds = max(self._trees.best_iteration, 1)
         else:
             self._trees = lightgbm.train(settings, training, self.rounds)

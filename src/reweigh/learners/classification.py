@@ -73,7 +73,9 @@ class MixedLogistic(Learner):
             on_logits = penalties[self._kept] / noise * float(shares**2 @ (1 - shares))
             self._coefficients = softmax_regression(lambda: [examples], on_logits, None, _PRECISION, _PASSES)
 
-    def _fit_table(self, at: int, label: Ints, y: Ints, weight: Floats, predicted: Iterable[tuple[slice, Floats]]) -> None:
+    def _fit_table(
+        self, at: int, label: Ints, y: Ints, weight: Floats, predicted: Iterable[tuple[slice, Floats]]
+    ) -> None:
         shape = self.design.levels[at], self.classes
         pairs, expected = Groups(label * self.classes + y, shape[0] * shape[1]), np.zeros(shape[0] * shape[1])
         for rows, probs in predicted:

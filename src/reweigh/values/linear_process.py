@@ -119,7 +119,8 @@ class LinearProcess:
         step, left = log.layout.step, np.cumsum(self._problem.gamma ** np.arange(log.layout.longest))[::-1]
         # A linear model may extrapolate beyond anything that the remaining steps' rewards could add up to.
         lowest, highest = (
-            side(reward, reward * left) for side, reward in ((np.minimum, log.reward.min()), (np.maximum, log.reward.max()))
+            side(reward, reward * left)
+            for side, reward in ((np.minimum, log.reward.min()), (np.maximum, log.reward.max()))
         )
 
         def predicted(features: Floats, at: slice) -> Floats:

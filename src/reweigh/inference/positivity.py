@@ -52,9 +52,12 @@ def violation(log: Log, rho: Floats, occupancy: Floats, inputs: Inputs, *, learn
 
     lacking = occupancy - carried
     mass, squares, short = within(occupancy), within(occupancy**2), within(lacking)
-    share, typical = ratio(short, mass), float(ratio(rho @ rho, rho.sum()))
+    share = ratio(short, mass)
     variance = within(lacking**2) - 2 * share * within(lacking * occupancy) + share**2 * squares
-    # The rows of a region may all happen to lack a large ratio, so the variance allows for one of typical size.
+    # The rows of a region may all happen to lack a large ratio. So the variance allows for one as large as is typical
+    # of any region at least twice its size.
+    sizes = ratio(np.cumsum(rho[order] ** 2), np.cumsum(rho[order]))
+    typical = np.maximum.accumulate(sizes[::-1])[::-1][np.minimum(2 * ends + 1, len(rho) - 1)]
     error = np.sqrt(np.maximum(variance, 0) + (typical * ratio(squares, mass)) ** 2)
     clear = (short > STANDARD_ERRORS * error) & (share > ROUNDING)
     clear &= (within(np.maximum(-lacking, 0)) <= _MOST_CARRIED * within(np.maximum(lacking, 0))) | (not learnt)

@@ -41,8 +41,8 @@ class Coding:
 
     def _encoded(self, values: Floats) -> list[Column]:
         """Return the columns as the encoder takes them: the numbers, and then the labels by their codes."""
-        columns = [Column(self._columns[at].name, values[:, at]) for at in self.numbers]
-        for at in self.labels:
+        columns = [Column(self._columns[at].name, values[:, at]) for at in self.numbers.tolist()]
+        for at in self.labels.tolist():
             like = self._columns[at]
             codes = values[:, at] == self._highest[at] if like.labels is None else values[:, at]
             columns.append(Column(like.name, codes.astype(int), np.arange(2) if like.labels is None else like.labels))

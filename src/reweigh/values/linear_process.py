@@ -117,11 +117,11 @@ class LinearProcess:
     def _values(self, theta: Floats) -> tuple[Values, Values]:
         log, fold, whole = self._problem.log, self._actions.folds.fold, theta[:, -1]
         step, left = log.layout.step, np.cumsum(self._problem.gamma ** np.arange(log.layout.longest))[::-1]
-        # A linear model may extrapolate beyond anything that the remaining steps' rewards could add up to.
-        lowest, highest = (
-            side(reward, reward * left)
-            for side, reward in ((np.minimum, log.reward.min()), (np.maximum, log.reward.max()))
-        )
+        lowest, highest = np.outer([-np.inf, np.inf], left)
+        # In a table, whatever lies beyond the sums of the logged rewards is an artefact of the linear form.
+        if log.discrete and log.contexts.fill_a_table():
+            least, most = log.reward.min(), log.reward.max()
+            lowest, highest = np.minimum(least, least * left), np.maximum(most, most * left)
 
         def predicted(features: Floats, at: slice) -> Floats:
             coefficients = theta[step[at], fold[at]], whole[step[at]]

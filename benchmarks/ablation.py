@@ -16,8 +16,6 @@ from mixtures import Mixture
 from threadpoolctl import threadpool_limits
 
 import reweigh
-from reweigh.methods.nuisances import Nuisances
-from reweigh.values.learnt import LearntValues, learn_values
 
 
 class Part(NamedTuple):
@@ -28,11 +26,6 @@ class Part(NamedTuple):
     replacement: Any
 
 
-def _held_out(*arguments: Any, **options: Any) -> LearntValues:
-    found = learn_values(*arguments, **options)
-    return found._replace(in_sample=lambda: found.values)
-
-
 def _always(value: Any) -> Callable[..., Any]:
     return lambda *_, **__: value
 
@@ -41,18 +34,13 @@ def _many_labels(problem: Mixture) -> bool:
     return problem.labels > 4 and not problem.recorded
 
 
-_FIT = Nuisances.fit
 PARTS = {
     "the past": Part(lambda p: p.memory, "learners.history.predictive", _always([])),
-    "post-stratification": Part(_many_labels, "methods.auto_behavior.post_stratified", lambda _, logs, __: (logs, None)),
-    "in-sample Q": Part(_many_labels, "methods.nuisances.learn_values", _held_out),
+    "post-stratification": Part(_many_labels, "methods.auto_behavior.post_stratified", lambda _, logs, __: logs),
     "mixture with the target": Part(lambda p: p.logger == "like the target", "behavior.learnt.MARGIN", 1e9),
     "drift": Part(lambda p: p.order == "drift", "methods.auto_behavior.drifts", _always(False)),
     "sorted order": Part(lambda p: p.order == "sorted", "methods.auto_behavior.could_be_sorted", _always(False)),
-    "whole products": Part(lambda p: p.memory, "methods.nuisances.REFUTED", 1e9),
-    "less pooled weights": Part(
-        lambda p: p.memory, "methods.nuisances.Nuisances.fit", lambda *both: _FIT(*both)._replace(less_pooled=None)
-    ),
+    "weights that assume less": Part(lambda p: p.horizon > 1, "methods.nuisances.REFUTED", 1e9),
     "jackknife": Part(_many_labels, "methods.auto.JACKKNIFE_FACTOR", 0.0),
     "half a row": Part(lambda p: p.outcome != "normal", "methods.auto._extreme_errors", _always((0.0, 0.0))),
     "region without overlap": Part(lambda p: p.contraindicated, "methods.identification.violation", _always(None)),

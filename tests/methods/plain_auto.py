@@ -147,6 +147,8 @@ def estimate(frame, classifier, regressor, gamma, *, jackknife=False):
     margins = []
     for side in -1, 1:
         runner_up, largest = np.sort(side * errors)[-2:]
-        further_row = max(2 * largest - runner_up, frame["reward"].std(ddof=0)) * (weights @ weights) / abs(weights).sum()
+        further_row = (
+            max(2 * largest - runner_up, frame["reward"].std(ddof=0)) * (weights @ weights) / abs(weights).sum()
+        )
         margins.append(side * (margin(side * influence, further_row) + np.maximum(-side * biases, 0).sum()))
     return value, value + margins[0], value + margins[1]

@@ -21,7 +21,12 @@ def treatments(seed, episodes, steps, leaving=0.0):
     risk, staying = rng.normal(size=episodes), np.ones(episodes, bool)
     for step in range(steps):
         action = 1 * (rng.random(episodes) < (chance := expit(0.8 * risk)))
-        columns = {"episode": range(episodes), "step": step, "state_noise": rng.normal(size=episodes), "state_risk": risk}
+        columns = {
+            "episode": range(episodes),
+            "step": step,
+            "state_noise": rng.normal(size=episodes),
+            "state_risk": risk,
+        }
         done = {"action": action, "reward": rng.normal(risk + action), "behavior_prob": abs(1 - action - chance)}
         rows.append(pd.DataFrame(columns | done)[staying])
         risk, staying = rng.normal(0.5 * risk + 0.4 * action, 0.8), staying & (rng.random(episodes) >= leaving)
@@ -47,7 +52,7 @@ def test_the_value_and_the_interval_are_those_of_the_plain_implementation(classi
 @pytest.mark.parametrize("right_logger", [True, False])
 @pytest.mark.parametrize("right_q", [True, False])
 def test_either_learner_may_be_wrong_but_not_both(steps, right_logger, right_q):
-    """The wrong learners ignore the risk. The tolerance is four standard errors of averaging independent weighted rows."""
+    """The wrong learners ignore the risk. The tolerance is four standard errors of a mean of weighted rewards."""
     frame, risk, truth = treatments(0, 20_000, steps), 0.0, 0.0
     for _ in range(steps):
         truth, risk = truth + risk + TREATED, 0.5 * risk + 0.4 * TREATED

@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from reweigh.episodes.arrays import Bools, Floats, Groups
+from reweigh.episodes.arrays import Floats, Groups
 from reweigh.episodes.log import Log
 from reweigh.learners import history
 from reweigh.learners.folds import Folds
-from reweigh.learners.inputs import Inputs, Role, labels, quantities, readings, state_inputs, step_inputs
+from reweigh.learners.inputs import Role, labels, quantities, readings, state_inputs, step_inputs
 from reweigh.learners.stacking import classify
 
 
-def observation(log: Log) -> Floats:
-    """Return each row's weight for censoring, from stacks on all that was known by then."""
+def censoring_weights(log: Log) -> tuple[Floats, tuple[str, ...]]:
+    """Return each row's weight for censoring, from stacks on all that was known by then, and their learners."""
     layout, cut, rows = log.layout, log.cut_early, log.layout.rows
     known = state_inputs(log) + step_inputs(log) + readings(rows, log.action, Role.ACTION)
     known += history.as_inputs(rows, history.summaries(log))
@@ -26,19 +26,14 @@ def observation(log: Log) -> Floats:
     # A reward can explain leaving only if it was seen before every departure.
     rewarded = quantities(rows, [log.reward])
     # An episode that ends cannot be cut off afterwards, but its outcome may go unrecorded.
-    if not (unobserved & leaves).any():
-        return _staying(log, known + rewarded, ~last | leaves, leaves) * _staying(
-            log, known, last & ~leaves, unobserved
-        )
-    # Where leaving hides that step's outcome, an episode that ended there was at risk too.
-    return _staying(log, known, np.ones(rows, bool), unobserved) * _staying(
-        log, known, (~last | leaves) & ~unobserved, leaves
-    )
-
-
-def _staying(log: Log, inputs: Inputs, at_risk: Bools, lost: Bools) -> Floats:
-    weights, rows = np.ones(log.layout.rows), np.flatnonzero(at_risk)
-    if lost[rows].any():
-        found = classify(inputs.take(rows), Groups(lost[rows] * 1, 2), Folds.of(log).take(rows))
-        weights[rows] = ~lost[rows] * np.minimum(1 / found.probability, np.sqrt(len(rows)) + 1)
-    return weights
+    risks = [(known + rewarded, ~last | leaves, leaves), (known, last & ~leaves, unobserved)]
+    if (unobserved & leaves).any():
+        # Where leaving hides that step's outcome, an episode that ended there was at risk too.
+        risks = [(known, np.ones(rows, bool), unobserved), (known, (~last | leaves) & ~unobserved, leaves)]
+    weights, learners = np.ones(rows), list[str]()
+    for inputs, at_risk, lost in risks:
+        if lost[own := np.flatnonzero(at_risk)].any():
+            found = classify(inputs.take(own), Groups(lost[own] * 1, 2), Folds.of(log).take(own))
+            weights[own] *= ~lost[own] * np.minimum(1 / found.probability, np.sqrt(len(own)) + 1)
+            learners += found.learners
+    return weights, tuple(dict.fromkeys(learners))

@@ -8,31 +8,23 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from reweigh.behavior.base import BehaviorModel, Differentiable, Tabular, follows
-from reweigh.episodes.arrays import Floats, Groups
+from reweigh.episodes.arrays import Floats
 from reweigh.episodes.likelihoods import Likelihoods
 from reweigh.episodes.log import Log
 from reweigh.errors import InputError, NoEstimate
 
 
-class Strata(NamedTuple):
-    """The cells of a table of the logger, and each row's chance that the log shows its pair of a cell and an action."""
-
-    cells: Groups
-    chance_seen: Floats
-
-
 class Learning(NamedTuple):
     """How the default learnt the logger.
 
-    `unscaled` are the learners' own probabilities. They were post-stratified within the `strata`, if there are any.
-    `past` names what of the past predicts the actions, and `drift`
-    says that the logger changed in the course of the log. Learners that are `slow` may leave a bias, which `refit`
-    helps to measure by learning the logger again from another log.
+    `unscaled` are the learners' own probabilities, which may then have been `stratified` within a table's cells.
+    `past` names what of the past predicts the actions, and `drift` says that the logger changed in the course of the
+    log. Learners that are `slow` may leave a bias, which `refit` helps to measure by learning from another log.
     """
 
     learners: list[str]
     unscaled: Likelihoods
-    strata: Strata | None
+    stratified: bool
     past: list[str]
     drift: bool
     slow: bool

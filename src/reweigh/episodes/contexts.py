@@ -62,6 +62,8 @@ class Contexts:
     layout: Layout
     state: tuple[Column, ...]
     action: tuple[Column, ...]
+    # Each episode's cluster, if the log has them.
+    clusters: Ints | None = None
 
     @cached_property
     def states(self) -> Groups:
@@ -101,7 +103,8 @@ class Contexts:
     def fill_a_table(self, history: int = 0) -> bool:
         """Return whether the states, with this much history, repeat enough for a table to learn from them.
 
-        A measurement that is taken once repeats on its episode's rows, so a state with features must recur in others.
+        A measurement that is taken once repeats on its episode's rows, so a state with features must recur in others,
+        which belong to another cluster.
         """
         return self._fill_a_table and (not history or singleton_share(self.cells(history).contexts) <= _MOST_SINGLETONS)
 
@@ -111,8 +114,9 @@ class Contexts:
             return False
         if all(column.labels is not None for column in self.state) and len(self.state) < 2:
             return True
-        episode = self.layout.episode
-        shared = states.total(episode != episode[states.first()][states.codes]) > 0
+        measured = any(column.labels is None for column in self.state)
+        unit = self.layout.spread(self.clusters) if measured and self.clusters is not None else self.layout.episode
+        shared = states.total(unit != unit[states.first()][states.codes]) > 0
         return bool(1 - shared[states.codes].mean() <= _MOST_SINGLETONS)
 
     def take(self, episodes: Ints) -> "Contexts":

@@ -46,7 +46,7 @@ class Log:
 
     @cached_property
     def contexts(self) -> Contexts:
-        return Contexts(self.layout, self.state, self.action)
+        return Contexts(self.layout, self.state, self.action, self.sampling.clusters)
 
     def having(self, **fields: Any) -> "Log":
         """Return the same states and actions with other fields, such as other targets. They share their contexts."""

@@ -45,17 +45,21 @@ class Censoring(_ReadOnly):
 
     `truncated` marks the episodes that were cut short, where the log tells, and `unobserved` those whose outcome is
     blank. `weights` has an entry for each row: 0 on a censored episode's last row, and elsewhere 1 over the chance of
-    staying under observation. It averages 1 whatever the row's state and action.
+    staying under observation. It averages 1 whatever the row's state and action. The `learners` fitted that chance.
     """
 
     truncated: Bools | None = None
     unobserved: Bools | None = None
     weights: Floats | None = None
+    learners: tuple[str, ...] = ()
 
     def take(self, episodes: Rows, rows: Rows) -> "Censoring":
         """Return the part for these rows of these episodes."""
         return Censoring(
-            _taken(self.truncated, episodes), _taken(self.unobserved, episodes), _taken(self.weights, rows)
+            _taken(self.truncated, episodes),
+            _taken(self.unobserved, episodes),
+            _taken(self.weights, rows),
+            self.learners,
         )
 
     def cutting(self, cut: Bools) -> "Censoring":

@@ -24,7 +24,7 @@ class DoublyRobust(NamedTuple):
     errors: Floats
 
 
-def mean_score(problem: Problem, values: Values, coefficients: Floats) -> float:
+def _mean_score(problem: Problem, values: Values, coefficients: Floats) -> float:
     """Return the estimate, given each row's coefficient on its temporal-difference error."""
     log = problem.log
     first = log.start_weights @ values.v[log.layout.starts] / log.layout.episodes
@@ -38,7 +38,7 @@ def row_coefficients(problem: Problem, weights: Floats) -> Floats:
 
 
 def doubly_robust_score(problem: Problem, values: Values, weights: Floats) -> DoublyRobust:
-    """Return the score. The weights are scaled at each step, so an error counts by its distance from that step's mean."""
+    """Return the score. Each step's weights are scaled, so an error counts by its distance from the step's mean."""
     log, layout = problem.log, problem.log.layout
     coefficients, steps = row_coefficients(problem, weights), Groups(layout.step, layout.longest)
     errors, goes_on = problem.td_errors(values.q, values.v), layout.following(np.ones(layout.rows))
@@ -56,5 +56,5 @@ def doubly_robust_score(problem: Problem, values: Values, weights: Floats) -> Do
     influence += layout.total(coefficients * errors)
     own = problem.weights.frequencies
     return DoublyRobust(
-        mean_score(problem, values, coefficients), influence - own * influence.mean(), coefficients, errors
+        _mean_score(problem, values, coefficients), influence - own * influence.mean(), coefficients, errors
     )

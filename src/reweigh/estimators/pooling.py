@@ -4,12 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reweigh.episodes.arrays import Floats, Groups, Ints, factorize
+from reweigh.episodes.arrays import Floats, Groups, Ints, factorize, ratio
 from reweigh.episodes.layout import Layout
+from reweigh.episodes.weights import LARGEST_LOG_RATIO
 from reweigh.learners.least_squares import solve
 
 # At each step, the weights balance one feature for every so many episodes.
 EPISODES_A_FEATURE = 10
+# The ridge keeps collinear features solvable, and raking stops once the weights move by less than the precision.
+_RIDGE, _PRECISION, _MOST_ROUNDS = 1e-6, 1e-3, 30
 
 
 class Pooling(NamedTuple):
@@ -17,6 +20,8 @@ class Pooling(NamedTuple):
 
     cells: Groups
     features: Floats
+    # Linear calibration may give negative weights, which extrapolate. Raking never does.
+    raking: bool = False
 
 
 class RowWeights(NamedTuple):
@@ -38,7 +43,7 @@ def pooled_weights(layout: Layout, rho: Floats, start: Floats, own: Floats, pool
     for step, count in enumerate((layout.episodes - np.cumsum(np.bincount(layout.lengths))[:-1]).tolist()):
         rows, own, weight = starts[:count] + step, own[:count], weight[:count]
         if step and pooling is not None and count > 1:
-            weight = _regressed(weight, own, pooling.cells.codes[rows], pooling.features[rows])
+            weight = _regressed(weight, own, pooling.cells.codes[rows], pooling.features[rows], pooling.raking)
         arrives[rows], acting = weight, weight * rho[rows]
         # Where no episode acts as the target would, the model alone values the step, and the weights pass through.
         if own @ np.abs(acting):
@@ -51,14 +56,24 @@ def _scaled(weight: Floats, own: Floats, total: float) -> Floats:
     return np.asarray(weight + np.abs(weight) * ((total - own @ weight) / max(own @ np.abs(weight), 1e-300)))
 
 
-def _regressed(weight: Floats, own: Floats, codes: Ints, features: Floats) -> Floats:
-    """Return the cells' means, calibrated to the weights' own totals of the features (Deville and Särndal 1992)."""
+def _regressed(weight: Floats, own: Floats, codes: Ints, features: Floats, raking: bool) -> Floats:
+    """Return the cells' means, calibrated to the weights' own totals of the features (Deville and Särndal 1992).
+
+    Linear calibration is the first of the Newton steps that raking takes.
+    """
     cells = factorize(codes)
-    mean = cells.mean(weight, own)[cells.codes]
-    size = np.abs(mean)
-    x = features[:, : np.count_nonzero(size) // EPISODES_A_FEATURE]
-    if not x.shape[1]:
-        return mean
-    x = x - np.column_stack([cells.mean(column, own) for column in x.T])[cells.codes]
-    slopes = solve((x.T * (own * size)) @ x, (own * (weight - mean)) @ x, 1e-6 * float(own @ size))
-    return np.asarray(mean + size * (x @ slopes))
+    fitted = mean = cells.mean(weight, own)[cells.codes]
+    x, size = features[:, : np.count_nonzero(mean) // EPISODES_A_FEATURE], np.abs(mean)
+    slopes, total = np.zeros(x.shape[1]), float(own @ size)
+    for _ in range(_MOST_ROUNDS if x.shape[1] else 0):
+        x = x - np.column_stack([cells.mean(column, own * size) for column in x.T])[cells.codes]
+        lacking = (own * (weight - fitted)) @ x - _RIDGE * total * slopes
+        step = solve((x.T * (own * size)) @ x, lacking, _RIDGE * total)
+        if not raking:
+            return np.asarray(mean + size * (x @ step))
+        if (length := np.sqrt((own * size) @ (x @ step) ** 2 / total)) < _PRECISION:
+            break
+        slopes += step / max(length, 1)
+        tilt = np.exp(np.maximum((exponent := x @ slopes) - exponent.max(), -LARGEST_LOG_RATIO * 10))
+        fitted = size = mean * ratio(tilt, cells.mean(tilt, own)[cells.codes])
+    return fitted

@@ -31,7 +31,7 @@ def evidence_penalties(gram: Floats, moments: Floats, squares: float, groups: In
     """Return each feature's ridge penalty and the noise's variance, by the marginal likelihood (MacKay 1992).
 
     Feature 0 is the intercept, which is not penalised. The others share a scale within each of the `groups`. The
-    outcomes are the columns of `moments`. Each has a variance of about 1, and `squares` is the sum of all their squares.
+    outcomes are the columns of `moments`. Each has a variance of about 1, and all their squares sum to `squares`.
     """
     rows, outcomes, kinds = gram[0, 0], moments.shape[1], factorize(groups[1:])
     scales, own, noise = np.ones(kinds.size) / kinds.total(), np.ones(len(gram) - 1), 0.5

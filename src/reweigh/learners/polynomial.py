@@ -64,6 +64,8 @@ class Polynomial:
         first, second = np.triu_indices(z.shape[1])
         two_valued = ((z == z.min(axis=0)) | (z == z.max(axis=0))).all(axis=0)
         useful = (owner[first] != owner[second]) | ~two_valued[first]
+        # The past hardly moves within an episode, so chance would often favour its squares, which extrapolate wildly.
+        useful &= (roles[first] != Role.PAST) | (roles[second] != Role.PAST)
         first, second = first[useful], second[useful]
         kind = _PRODUCTS + np.maximum(roles[first], roles[second])
         kept = np.zeros(len(first), bool)

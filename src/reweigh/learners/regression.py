@@ -16,7 +16,7 @@ _CELLS_A_ROW = 8
 
 
 class MixedRidge(Learner):
-    """A linear mixed model, fitted by backfitting. Each label, and each label with the action, gets a shrunken table."""
+    """A linear mixed model, fitted by backfitting. Each label gets a shrunken table, alone and with the action."""
 
     name = "ridge regression"
 

@@ -55,7 +55,7 @@ def auto(sample: Sample, learner: Any = None) -> Estimate:
     running = 0.0 if has_time_limit(log) else float(score.coefficients[layout.step == layout.longest - 1].sum())
     if steps_valued(log, sample.gamma) > log.longest and has_table(log, sample.target) and _outlasts(sample):
         return _by_model(sample, _BY_TABLE)
-    checks = {} if fit.less_pooled is None else {"weights that keep all earlier actions apart": fit.less_pooled}
+    checks = dict[str, BiasCheck]()
     # The score's bias is the product of both learners' errors, so it is negligible unless the logger's is slow.
     # Averaging batches shrinks their noise and leaves their bias, so there any learner's may matter.
     if (learning := nuisances.logger.learning) and (learning.slow or log.source.is_batch) and layout.episodes >= 10:
@@ -125,8 +125,8 @@ def _jackknife(sample: Sample, score: DoublyRobust, learner: Any) -> BiasCheck:
 def _extreme_errors(log: Log, errors: Floats) -> tuple[float, float]:
     """Return the least and the greatest error that a further row may have.
 
-    Each lies beyond the sample's own by the gap to the runner-up (Robson and Whitlock 1964). Outcomes that the model has
-    so far predicted exactly may still be random, so each is at least the rewards' standard deviation.
+    Each lies beyond the sample's own by the gap to the runner-up (Robson and Whitlock 1964). Outcomes that the model
+    has so far predicted exactly may still be random, so each is at least the rewards' standard deviation.
     """
     ordered = np.partition(errors, [0, 1, -2, -1]) if len(errors) > 3 else np.sort(errors)
     lowest, highest = 2 * ordered[[0, -1]] - ordered[[1, -2]]
@@ -145,7 +145,10 @@ def _exposure(log: Log, logger: Propensities, score: DoublyRobust, q: Floats) ->
 
 def _provenance(log: Log, nuisances: Nuisances, fit: Fit, checks: tuple[str, ...]) -> Provenance:
     learners, logger, past = nuisances.q.learners, nuisances.logger, tuple(summary.name for summary in nuisances.past)
-    pooling = f"among episodes that are alike in {in_words(['their state', *past])}" * fit.pooled
+    pooling = ""
+    if fit.pooling:
+        calibration = "raking" if fit.pooling.raking else "linear calibration"
+        pooling = f"by {calibration} among episodes that are alike in {in_words(['their state', *past])}"
     reason = f"The estimate is doubly robust and cross-fitted, with Q from {in_words(learners or ['no model'])}."
     if log.layout.longest > 1:
         whole = "whole products of ratios, since the log refutes pooled ones"
@@ -154,6 +157,7 @@ def _provenance(log: Log, nuisances: Nuisances, fit: Fit, checks: tuple[str, ...
         folds=log.splitting.folds,
         repeats=log.splitting.repeats,
         logger_learners=tuple(logger.learning.learners) if logger.learning else (),
+        censoring_learners=log.censoring.learners,
         value_learners=tuple(learners),
         history=past,
         pooling=pooling,
@@ -161,4 +165,4 @@ def _provenance(log: Log, nuisances: Nuisances, fit: Fit, checks: tuple[str, ...
         capped_share=float(np.mean(fit.ratios == ratio_cap(log))),
         bias_checks=checks,
     )
-    return Provenance("drl" if fit.pooled else "wdr", reason, description)
+    return Provenance("drl" if fit.pooling else "wdr", reason, description)

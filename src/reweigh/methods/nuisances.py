@@ -1,6 +1,5 @@
 """The default's nuisance functions, and the doubly robust score that they give. docs/auto.md has the formulas."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -11,27 +10,28 @@ from reweigh.behavior.propensities import Propensities
 from reweigh.episodes.arrays import Floats, Groups, cross
 from reweigh.episodes.log import Log
 from reweigh.episodes.weights import LARGEST_LOG_RATIO
-from reweigh.estimators.double_rl import DoublyRobust, doubly_robust_score, mean_score, row_coefficients
+from reweigh.estimators.double_rl import DoublyRobust, doubly_robust_score
 from reweigh.estimators.pooling import EPISODES_A_FEATURE, Pooling, RowWeights, pooled_weights
-from reweigh.estimators.uncertainty import BiasCheck
 from reweigh.learners import history
 from reweigh.learners.inputs import Inputs, Role, quantities, state_inputs, step_inputs
 from reweigh.learners.polynomial import Polynomial
 from reweigh.values.base import Problem
 from reweigh.values.learnt import LearntValues, learn_values
 
-# Pooled weights give way to whole products if the two estimates differ by this many standard errors (Hausman 1978).
+# Weights give way to some that assume less if the two estimates differ by this many standard errors (Hausman 1978).
 REFUTED = 3.0
 
 
 class Fit(NamedTuple):
-    """A score, with the `ratios` and `weights` behind it. `less_pooled` is its move if all the past is kept apart."""
+    """A score, with the `ratios` behind it and their `pooling`, which is None for whole products.
+
+    `occupancy` is each row's weight before its action.
+    """
 
     score: DoublyRobust
     ratios: Floats
-    weights: RowWeights
-    pooled: bool
-    less_pooled: BiasCheck | None
+    occupancy: Floats
+    pooling: Pooling | None
 
 
 @dataclass(frozen=True)
@@ -50,16 +50,12 @@ class Nuisances:
         return Nuisances(log, gamma, logger, learn_values(problem, learner, drift=drift))
 
     @cached_property
-    def _summaries(self) -> list[history.Summary]:
-        return history.summaries(self.log)
-
-    @cached_property
     def past(self) -> list[history.Summary]:
         """The summaries of the past that Q or the logger uses."""
         used = {summary.name for summary in self.q.past} | set(
             self.logger.learning.past if self.logger.learning else ()
         )
-        return [summary for summary in self._summaries if summary.name in used]
+        return [summary for summary in history.summaries(self.log) if summary.name in used] if used else []
 
     @property
     def inputs(self) -> Inputs:
@@ -73,21 +69,13 @@ class Nuisances:
         return quantities(self.log.layout.rows, [self.log.layout.spread(self.log.places)] * drift)
 
     @cached_property
-    def _poolings(self) -> tuple[Pooling, Pooling]:
-        """By what the models use, and by that with the whole state and all the earlier actions."""
-        log, used = self.log, {summary.name for summary in self.past}
-        more = [summary for summary in self._summaries if "action" in summary.name and summary.name not in used]
-        table = crowded = log.contexts.fill_a_table()
-        if table:
-            cells = cross([Groups(log.layout.step, log.layout.longest), log.contexts.states])
-            crowded = bool(np.median(cells.total()[cells.codes]) >= EPISODES_A_FEATURE)
-        return self._pooling(self.past, by_state=crowded), self._pooling([*self.past, *more], by_state=table)
-
-    def _pooling(self, past: Sequence[history.Summary], *, by_state: bool) -> Pooling:
-        log, rows, v = self.log, self.log.layout.rows, self.q.values.v
-        cells, inputs = log.contexts.states, history.as_inputs(rows, past) + self._drift
-        if not by_state:
-            steps, cells = Groups(log.layout.step, log.layout.longest), Groups(np.zeros(rows, int), 1)
+    def _pooling(self) -> Pooling:
+        """By all that the models use. A table's states are kept apart if enough episodes share one at a step."""
+        log, rows, v, past = self.log, self.log.layout.rows, self.q.values.v, self.past
+        steps, cells = Groups(log.layout.step, log.layout.longest), log.contexts.states
+        inputs, visits = history.as_inputs(rows, past) + self._drift, cross([steps, cells])
+        if not log.contexts.fill_a_table() or np.median(visits.total()[visits.codes]) < EPISODES_A_FEATURE:
+            cells = Groups(np.zeros(rows, int), 1)
             inputs = quantities(rows, [v - steps.mean(v)[steps.codes]], Role.ACTION) + inputs + state_inputs(log)
         if log.discrete and any(summary.name == history.LAST_ACTION for summary in past):
             cells = cross([cells, log.contexts.earlier(log.action_values)])
@@ -103,31 +91,39 @@ class Nuisances:
             cap[layout.starts] /= 1 if log.membership.chances is None else np.maximum(log.membership.chances, 1e-9)
             ratios = np.minimum(ratios, cap)
 
-        def weighted(pooling: Pooling | None) -> RowWeights:
-            return pooled_weights(layout, ratios, log.start_ratios, problem.weights.frequencies, pooling)
+        def scored(pooling: Pooling | None) -> tuple[RowWeights, DoublyRobust]:
+            weights = pooled_weights(layout, ratios, log.start_ratios, problem.weights.frequencies, pooling)
+            return weights, doubly_robust_score(problem, self.q.values, weights.acts)
 
-        def moved(weights: RowWeights) -> BiasCheck:
-            terms = layout.total((row_coefficients(problem, weights.acts) - score.coefficients) * score.errors)
-            return BiasCheck(1.0, -float(terms.sum()), terms.mean() - terms)
+        pooling = self._pooling if layout.longest > 1 else None
+        weights, score = scored(pooling)
+        if pooling and weights.arrives.min() < 0:
+            # Negative weights extrapolate, so overlap is judged on raked ones.
+            weights, raked = scored(pooling._replace(raking=True))
+            if _errors_differ(log, score, raked):
+                pooling, score = pooling._replace(raking=True), raked
+        if pooling:
+            unpooled, whole = scored(None)
+            moves = _moves(log, score, whole)
+            if _refutes(moves.sum(), float(np.linalg.norm(moves - moves.mean())), score):
+                pooling, weights, score = None, unpooled, whole
+        return Fit(score, ratios, weights.arrives, pooling)
 
-        weights, pooled, less_pooled = weighted(self._poolings[0] if layout.longest > 1 else None), False, None
-        score = doubly_robust_score(problem, self.q.values, weights.acts)
-        if layout.longest > 1:
-            _, move, influence = moved(whole := weighted(None))
-            if pooled := bool(abs(move) <= REFUTED * np.linalg.norm(influence) + 1e-9 * abs(score.value)):
-                less_pooled = moved(weighted(self._poolings[1]))
-            else:
-                weights, score = whole, doubly_robust_score(problem, self.q.values, whole.acts)
-        if not self.logger.is_logged:
-            # Weights that were fitted to these rows must meet a Q that saw them too, or each row counts twice. The part
-            # of a weight that stands for pairs which the log lacks needs the held-out error.
-            strata = self.logger.learning and self.logger.learning.strata
-            for_unseen = score.coefficients * (1 - strata.chance_seen if strata else 0.0)
-            value = mean_score(problem, self.q.in_sample(), score.coefficients - for_unseen)
-            score = score._replace(
-                value=value + float(for_unseen @ problem.td_errors(self.q.values.q, self.q.values.v))
-            )
-        return Fit(score, ratios, weights, pooled, less_pooled)
+
+def _moves(log: Log, score: DoublyRobust, other: DoublyRobust) -> Floats:
+    """Return each episode's part of how far the score lies above that with the other's weights."""
+    return log.layout.total((score.coefficients - other.coefficients) * score.errors)
+
+
+def _errors_differ(log: Log, score: DoublyRobust, other: DoublyRobust) -> bool:
+    """Return whether Q errs where the other weights lie. A few rows carry those, so the noise is that of each step."""
+    steps = Groups(log.layout.step, log.layout.longest)
+    variance = steps.total((score.coefficients - other.coefficients) ** 2) @ steps.mean(score.errors**2)
+    return _refutes(_moves(log, score, other).sum(), float(variance) ** 0.5, score)
+
+
+def _refutes(move: float, standard_error: float, score: DoublyRobust) -> bool:
+    return bool(abs(move) > REFUTED * standard_error + 1e-9 * abs(score.value))
 
 
 def ratio_cap(log: Log) -> float:

@@ -119,9 +119,10 @@ class Recipe:
         own = at_atoms(own) if self.plan.may_decline and not self.plan.behavior.fitted else own
         if log.sampling.frequencies is not None or not log.censored.any():
             return own
-        from reweigh.behavior.censoring import observation
+        from reweigh.behavior.censoring import censoring_weights
 
-        return own.having(censoring=replace(own.censoring, weights=observation(for_target(log, target))))
+        weights, learners = censoring_weights(for_target(log, target))
+        return own.having(censoring=replace(own.censoring, weights=weights, learners=learners))
 
     @staticmethod
     def among(log: Log, propensities: Propensities | None, *, by_action: bool) -> Log:

@@ -1,6 +1,6 @@
-"""`auto` on one-step logs whose state is a label with few rows, and whose logger's probabilities are not recorded.
+"""`auto` on logs whose state is a label with few rows, and whose logger's probabilities are not recorded.
 
-usage: python benchmarks/many_states.py [--rows 100000] [--seeds 25] [--batch-rows N]
+usage: python benchmarks/many_states.py [--rows 100000] [--seeds 25] [--batch-rows N] [--steps N] [--rows-a-state N ...]
 """
 
 import argparse
@@ -15,11 +15,12 @@ from scipy.special import expit
 import reweigh
 
 LOGGERS = ("treats the sicker", "greedy", "proportional, with a long tail of states", "unrelated to rewards")
-ROWS_A_STATE = (60, 20, 6)
 
 
-def make_log(logger: str, rows: int, states: int, rng: np.random.Generator) -> tuple[pd.DataFrame, float]:
-    """Return a log, and its target's true value."""
+def make_log(
+    logger: str, rows: int, states: int, rng: np.random.Generator, steps: int = 1
+) -> tuple[pd.DataFrame, float]:
+    """Return a log, and its target's true value. An episode keeps its state."""
     shares, chances, target = np.ones(states), rng.beta(2, 5, (states, 5)), np.full((states, 5), 0.2)
     if logger == LOGGERS[0]:
         risk = rng.normal(size=(states, 1))
@@ -32,12 +33,13 @@ def make_log(logger: str, rows: int, states: int, rng: np.random.Generator) -> t
     else:
         behavior = rng.dirichlet(np.full(5, 3), states)
     shares, edges = shares / shares.sum(), behavior.cumsum(axis=1) / behavior.sum(axis=1, keepdims=True)
-    state = rng.choice(states, rows, p=shares)
+    state = np.repeat(rng.choice(states, rows // steps, p=shares), steps)
     action = (rng.random((rows, 1)) > edges[state, :-1]).sum(axis=1)
     columns = {"state": rng.permutation(states)[state], "action": action}
     columns["reward"] = 1.0 * (rng.random(rows) < chances[state, action])
     columns |= {f"target_prob_{index}": probs[state] for index, probs in enumerate(target.T)}
-    return pd.DataFrame(columns), float(shares @ (target * chances).sum(axis=1))
+    columns |= {"episode": np.arange(rows) // steps} if steps > 1 else {}
+    return pd.DataFrame(columns), steps * float(shares @ (target * chances).sum(axis=1))
 
 
 def main() -> None:
@@ -45,11 +47,15 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=100_000)
     parser.add_argument("--seeds", type=int, default=25)
     parser.add_argument("--batch-rows", type=int)
+    parser.add_argument("--steps", type=int, default=1)
+    parser.add_argument("--rows-a-state", type=int, nargs="+", default=[60, 20, 6])
     options = parser.parse_args()
     found = []
     with tempfile.TemporaryDirectory() as folder:
-        for logger, each, seed in product(LOGGERS, ROWS_A_STATE, range(options.seeds)):
-            frame, truth = make_log(logger, options.rows, options.rows // each, np.random.default_rng([each, seed]))
+        for logger, each, seed in product(LOGGERS, options.rows_a_state, range(options.seeds)):
+            frame, truth = make_log(
+                logger, options.rows, options.rows // each, np.random.default_rng([each, seed]), options.steps
+            )
             frame.to_parquet(path := Path(folder) / "log.parquet")
             result = reweigh.evaluate(path, batch_rows=options.batch_rows)
             assert result.lower is not None and result.upper is not None

@@ -70,6 +70,7 @@ def test_a_named_estimators_models_follow_the_seed_and_the_folds():
         ({"behavior": SVC(), "estimator": "is"}, "predict_proba"),
         ({"value_model": lambda problem: None}, "must be a scikit-learn regressor"),
         ({"value_model": LogisticRegression()}, "regressor"),
+        ({"value_model": make_pipeline(make_column_transformer(("drop", ["state_site"])), Ridge())}, "unnamed columns"),
         ({"value_model": "trees"}, "does not apply"),
     ],
 )

@@ -1,7 +1,9 @@
-"""The default estimate of docs/auto.md, slowly and plainly, for two actions and a measured Markov state with overlap.
+"""The default estimate of docs/auto.md, slowly and plainly, for two actions and a measured Markov state.
 
-The package supplies only what belongs to the learners: the folds, and the weight with which a classifier is mixed with
-the actions' overall shares. A frame has one row a step, sorted by episode and step, and its state columns by name.
+It leaves out raking and the identification bounds. The package supplies only what belongs to the learners: the folds,
+and the weight with which a classifier is mixed with the actions' overall shares.
+
+A frame has one row a step, sorted by episode and step, and its state columns are sorted by name.
 """
 
 import numpy as np
@@ -56,28 +58,19 @@ def fitted_q(frame, rho, regressor, gamma):
     return q, v
 
 
-def pooled_weights(frame, rho, features, cells):
-    """At each step, replace the earlier weights by their cells' means, calibrated to the features' totals."""
+def pooled_weights(frame, rho, features):
+    """At each step, replace the earlier weights by their mean, calibrated linearly to the features' totals."""
     weights = np.zeros(len(frame))
     for step, rows in frame.groupby("step").indices.items():
         arriving = earlier = weights[rows - 1] if step else np.ones(len(rows))
         if step and features is not None:
-            mean = pd.Series(earlier).groupby(cells[rows]).transform("mean").to_numpy()
-            x = pd.DataFrame(features[rows, : len(rows) // 10])
-            x = (x - x.groupby(cells[rows]).transform("mean")).to_numpy()
-            gram = (x.T * abs(mean)) @ x + 1e-6 * abs(mean).sum() * np.eye(x.shape[1])
-            arriving = mean + abs(mean) * (x @ np.linalg.solve(gram, (earlier - mean) @ x))
+            x = features[rows, : len(rows) // 10]
+            x = x - x.mean(axis=0)
+            slopes = np.linalg.solve(x.T @ x + 1e-6 * len(rows) * np.eye(x.shape[1]), earlier @ x)
+            arriving = earlier.mean() + x @ slopes
         acting = arriving * rho[rows]
         weights[rows] = acting + abs(acting) * (arriving.sum() - acting.sum()) / abs(acting).sum()
     return weights * frame["discount"].to_numpy() / frame["episode"].nunique()
-
-
-def earlier_actions(frame):
-    """The last action, a fading sum of all earlier ones, and the last but one."""
-    centred, steps = (frame["action"] - frame["action"].mean()).groupby(frame["episode"]), frame["step"].max()
-    lagged = [centred.shift(lag, fill_value=0) for lag in range(1, steps + 1)]
-    sums = [sum(rate**lag * each for lag, each in enumerate(lagged)) for rate in (0, 0.75, 1)[:steps]]
-    return pd.concat(sums + lagged[1:2], axis=1)
 
 
 def centred_errors(frame, errors, weights, gamma):
@@ -91,7 +84,7 @@ def centred_errors(frame, errors, weights, gamma):
 
 
 def score(frame, classifier, regressor, gamma):
-    """Return the value, each episode's influence, the rows' weights and errors, and the bias from pooling."""
+    """Return the value, each episode's influence, and the rows' weights and errors."""
     frame = frame.reset_index(drop=True).assign(discount=lambda each: gamma ** each["step"])
     rho = np.where(frame["action"], frame["target_prob_1"], frame["target_prob_0"])
     rho = rho / (propensities(frame, classifier) if classifier else frame["behavior_prob"].to_numpy())
@@ -100,28 +93,18 @@ def score(frame, classifier, regressor, gamma):
     errors, first = frame["reward"].to_numpy() + gamma * following(frame, v) - q, v[frame["step"] == 0]
     value_in_step = pd.Series(v - pd.Series(v).groupby(frame["step"]).transform("mean"))
     features = standardised(pd.concat([value_in_step, frame.filter(like="state")], axis=1)).clip(-8, 8)
-    weights = pooled_weights(frame, rho, features, np.zeros(len(frame)))
+    weights = pooled_weights(frame, rho, features)
     centred = centred_errors(frame, errors, weights, gamma)
 
     def by_episode(values):
         totals = pd.Series(values).groupby(frame["episode"]).sum().to_numpy()
         return totals.sum(), totals - totals.mean()
 
-    pooling_bias = 0.0
-    if frame["step"].any():
-        move, noise = by_episode((weights - (whole := pooled_weights(frame, rho, None, None))) * centred)
-        if abs(move) > 3 * np.linalg.norm(noise):
-            weights, centred = whole, centred_errors(frame, errors, whole, gamma)
-        else:
-            features = np.column_stack([features, standardised(earlier_actions(frame)).clip(-8, 8)])
-            apart = pooled_weights(frame, rho, features, frame["action"].shift().to_numpy())
-            pooling_bias = beyond_noise(*by_episode((weights - apart) * centred))
+    move, noise = by_episode((weights - (whole := pooled_weights(frame, rho, None))) * centred)
+    if abs(move) > 3 * np.linalg.norm(noise):
+        weights, centred = whole, centred_errors(frame, errors, whole, gamma)
     influence = (first - first.mean()) / len(first) + by_episode(weights * centred)[1]
-    return first.mean() + weights @ errors, influence, weights, centred, pooling_bias
-
-
-def beyond_noise(move, influence):
-    return np.sign(move) * np.sqrt(max(move**2 - influence @ influence, 0))
+    return first.mean() + weights @ errors, influence, weights, centred
 
 
 def margin(influence, further_row):
@@ -135,20 +118,20 @@ def margin(influence, further_row):
 
 def estimate(frame, classifier, regressor, gamma, *, jackknife=False):
     """Return the value and its 95% bounds. Without a classifier, the logged probabilities are used."""
-    value, influence, weights, errors, pooling_bias = score(frame, classifier, regressor, gamma)
-    biases = np.array([pooling_bias, 0.0])
+    value, influence, weights, errors = score(frame, classifier, regressor, gamma)
+    bias = 0.0
     if jackknife:
         half, move, noise = folds_of(frame, 2), -value, -influence
         for inside in half == 0, half == 1:
             episodes, found = inside[frame["step"] == 0], score(frame[inside], classifier, regressor, gamma)
             move += found[0] * episodes.mean()
             noise[episodes] += found[1] * episodes.mean()
-        biases[1] = beyond_noise(move, noise) / (2**0.5 - 1)
+        bias = np.sign(move) * np.sqrt(max(move**2 - noise @ noise, 0)) / (2**0.5 - 1)
     margins = []
     for side in -1, 1:
         runner_up, largest = np.sort(side * errors)[-2:]
         further_row = (
             max(2 * largest - runner_up, frame["reward"].std(ddof=0)) * (weights @ weights) / abs(weights).sum()
         )
-        margins.append(side * (margin(side * influence, further_row) + np.maximum(-side * biases, 0).sum()))
+        margins.append(side * (margin(side * influence, further_row) + max(-side * bias, 0)))
     return value, value + margins[0], value + margins[1]

@@ -45,7 +45,8 @@ def test_the_value_and_the_interval_are_those_of_the_plain_implementation(classi
     result = reweigh.evaluate(log, behavior=classifier or "logged", value_model=Ridge(), gamma=gamma)
     flexible = isinstance(classifier, KNeighborsClassifier)
     expected = plain_auto.estimate(frame, classifier, Ridge(), gamma, jackknife=flexible)
-    assert (result.value, result.lower, result.upper) == pytest.approx(expected, abs=1e-9)
+    below, above = result.identification_bounds
+    assert (result.value, result.lower + below, result.upper - above) == pytest.approx(expected, abs=1e-9)
 
 
 @pytest.mark.parametrize("steps", [1, 3])
@@ -64,3 +65,20 @@ def test_either_learner_may_be_wrong_but_not_both(steps, right_logger, right_q):
         value_model=LinearRegression() if right_q else DummyRegressor(),
     )
     assert (abs(result.value - truth) < tolerance) == (right_logger or right_q)
+
+
+@pytest.mark.parametrize("ceiling", [np.inf, 12])
+def test_weights_extrapolate_only_where_the_process_is_linear(ceiling):
+    """The target walks to the edge of the log, where rewards go on rising, or else turn and fall."""
+    rng = np.random.default_rng(0)
+    action, noise = rng.normal(size=(2, 1000, 5))
+    arrived, reached = action.cumsum(axis=1), rng.normal(1.2, size=(200_000, 5)).cumsum(axis=1)
+    columns = {
+        "state": arrived - action,
+        "action": action,
+        "reward": np.minimum(arrived, ceiling - arrived) + noise / 3,
+    }
+    frame = pd.DataFrame({name: values.ravel() for name, values in columns.items()})
+    result = reweigh.evaluate(frame.assign(episode=frame.index // 5, target_mean=1.2, target_std=1.0))
+    assert result.lower <= np.minimum(reached, ceiling - reached).sum(axis=1).mean() <= result.upper
+    assert ("raking" in result.reason) == (ceiling == 12)

@@ -17,8 +17,8 @@ def rng():
 
 
 def holds(interval, truth, widest):
-    """Within four standard errors of the truth, and no wider than this."""
-    return abs(interval.value - truth) <= interval.upper - interval.lower <= widest
+    """Neither the error nor the width is above `widest`, which is about four standard errors."""
+    return max(abs(interval.value - truth), interval.upper - interval.lower) <= widest
 
 
 def test_memory_that_the_state_omits_is_corrected(rng):

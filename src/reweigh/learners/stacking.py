@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from reweigh.episodes.arrays import Floats, Groups, Ints
+from reweigh.errors import InputError
 from reweigh.learners.base import Learner, unfitted
 from reweigh.learners.boosting import BoostedTrees
 from reweigh.learners.classification import MixedLogistic
@@ -70,6 +71,15 @@ def _rows(x: Any, rows: Ints) -> Any:
     return x.iloc[rows] if hasattr(x, "iloc") else x[rows]
 
 
+def _own_fit(regressor: Any, x: Floats, y: Floats, folds: Folds) -> CrossFit:
+    try:
+        return CrossFit(regressor, x, y, folds)
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(
+            f"The regressor cannot be fitted to {x.shape[1]} unnamed columns of numbers: {error}"
+        ) from error
+
+
 class Regression:
     """A stack of regressions, or the user's own `learner` alone.
 
@@ -80,7 +90,7 @@ class Regression:
     def __init__(self, inputs: Inputs, y: Floats, folds: Folds, learner: Any = None) -> None:
         self._own, self._encoder = learner is not None, inputs.encoder(indicators=learner is not None)
         x = self._matrix(inputs)
-        self._first = CrossFit(learner if self._own else MixedRidge(inputs.design), x, y, folds)
+        self._first = _own_fit(learner, x, y, folds) if self._own else CrossFit(MixedRidge(inputs.design), x, y, folds)
         self.fitted = smooth = self._first.predict(x)
         self._flexible = list[CrossFit]()
         self._weights: Floats = np.ones(1)

@@ -71,7 +71,7 @@ def _regressed(weight: Floats, own: Floats, codes: Ints, features: Floats, rakin
         step = solve((x.T * (own * size)) @ x, lacking, _RIDGE * total)
         if not raking:
             return np.asarray(mean + size * (x @ step))
-        if (length := np.sqrt((own * size) @ (x @ step) ** 2 / total)) < _PRECISION:
+        if (length := float(np.sqrt((own * size) @ (x @ step) ** 2 / total))) < _PRECISION:
             break
         slopes += step / max(length, 1)
         tilt = np.exp(np.maximum((exponent := x @ slopes) - exponent.max(), -LARGEST_LOG_RATIO * 10))

@@ -74,7 +74,9 @@ def two_valued(outcomes: Floats) -> bool:
 
 def _room(problem: Problem, predicted: float) -> Floats:
     """Return how far below and above Q's prediction the return may lie, after an action that the log lacks."""
-    ahead = problem.log.returns_ahead(problem.gamma)
+    log = problem.log
+    # Weights for censoring would stretch the returns beyond any that can occur.
+    ahead = log.layout.fold_backward(log.reward, np.full(log.layout.rows, problem.gamma))
     if two_valued(ahead):
         return np.maximum([predicted - ahead.min(), ahead.max() - predicted], 0)
     return np.full(2, np.ptp(ahead))

@@ -16,6 +16,7 @@ from mixtures import Mixture
 from threadpoolctl import threadpool_limits
 
 import reweigh
+from reweigh.values.learnt import LearntValues, learn_values
 
 
 class Part(NamedTuple):
@@ -24,6 +25,11 @@ class Part(NamedTuple):
     meant_for: Callable[[Mixture], bool]
     place: str
     replacement: Any
+
+
+def _held_out(*arguments: Any, **options: Any) -> LearntValues:
+    found = learn_values(*arguments, **options)
+    return found._replace(in_sample=lambda: found.values)
 
 
 def _always(value: Any) -> Callable[..., Any]:
@@ -36,7 +42,10 @@ def _many_labels(problem: Mixture) -> bool:
 
 PARTS = {
     "the past": Part(lambda p: p.memory, "learners.history.predictive", _always([])),
-    "post-stratification": Part(_many_labels, "methods.auto_behavior.post_stratified", lambda _, logs, __: logs),
+    "post-stratification": Part(
+        _many_labels, "methods.auto_behavior.post_stratified", lambda _, logs, __: (logs, None)
+    ),
+    "in-sample Q": Part(_many_labels, "methods.nuisances.learn_values", _held_out),
     "mixture with the target": Part(lambda p: p.logger == "like the target", "behavior.learnt.MARGIN", 1e9),
     "drift": Part(lambda p: p.order == "drift", "methods.auto_behavior.drifts", _always(False)),
     "sorted order": Part(lambda p: p.order == "sorted", "methods.auto_behavior.could_be_sorted", _always(False)),

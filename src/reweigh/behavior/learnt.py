@@ -131,8 +131,8 @@ def _continuous(log: Log, inputs: Inputs, past: list[history.Summary], lags: int
     )
 
 
-def post_stratified(log: Log, logprob: Floats, table: Groups) -> Floats:
-    """Return the log-probabilities, rescaled within the table's cells.
+def post_stratified(log: Log, logprob: Floats, table: Groups) -> tuple[Floats, Floats]:
+    """Return the log-probabilities, rescaled within the table's cells, and the chance that the log shows each row's.
 
     The rows of a cell that took one action then stand for all of that cell's rows. For a table that is all there is to
     the logger, that is regression importance sampling. A pair of a cell and an action may by chance not be logged at
@@ -143,4 +143,4 @@ def post_stratified(log: Log, logprob: Floats, table: Groups) -> Floats:
     typical = np.minimum(1 / pairs.mean(np.exp(-logprob), weight), 1 - 1e-12)
     share = pairs.total(weight) / table.total(weight)[cell]
     seen = -np.expm1(table.total()[cell] * np.log1p(-typical))
-    return np.asarray(logprob + np.log(seen * share / typical)[pairs.codes])
+    return np.asarray(logprob + np.log(seen * share / typical)[pairs.codes]), seen[pairs.codes]

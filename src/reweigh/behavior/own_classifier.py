@@ -85,7 +85,7 @@ def cross_fitted(name: str, classifier: Any, history: int, log: Log) -> Propensi
         Likelihoods((1 - share) * held_out + share * overall, plain=True),
         partial(cross_fitted, name, classifier, history),
     )
-    learning = Learning([name], mixed, False, [each.name for each in past], False, model.memorises, refit)
+    learning = Learning([name], mixed, None, [each.name for each in past], False, model.memorises, refit)
     return Propensities(name, history, mixed, cross_fitted=True, learning=learning)
 
 

@@ -24,7 +24,7 @@ class DoublyRobust(NamedTuple):
     errors: Floats
 
 
-def _mean_score(problem: Problem, values: Values, coefficients: Floats) -> float:
+def mean_score(problem: Problem, values: Values, coefficients: Floats) -> float:
     """Return the estimate, given each row's coefficient on its temporal-difference error."""
     log = problem.log
     first = log.start_weights @ values.v[log.layout.starts] / log.layout.episodes
@@ -56,5 +56,5 @@ def doubly_robust_score(problem: Problem, values: Values, weights: Floats) -> Do
     influence += layout.total(coefficients * errors)
     own = problem.weights.frequencies
     return DoublyRobust(
-        _mean_score(problem, values, coefficients), influence - own * influence.mean(), coefficients, errors
+        mean_score(problem, values, coefficients), influence - own * influence.mean(), coefficients, errors
     )

@@ -137,6 +137,21 @@ class Regression:
         x = self._with_smooth(x, smooth) if self._flexible else x
         return np.asarray(self._weights @ np.array([smooth, *(each.predict(x) for each in self._flexible)]))
 
+    def in_sample(self, inputs: Inputs, y: Floats, weight: Floats) -> Callable[[Inputs], Floats]:
+        """Return the predictions of a stack whose ridge regression holds out no row, and is fitted to this y.
+
+        A flexible learner could learn the rows by heart, so what it adds is still held out.
+        """
+        if self._own:
+            return self.predict
+
+        def added(other: Inputs) -> Floats | float:
+            return self.predict(other) - self._first.predict(self._matrix(other)) if self._flexible else 0.0
+
+        rows = np.flatnonzero(weight)
+        ridge = MixedRidge(inputs.design).fit(self._matrix(inputs)[rows], (y - added(inputs))[rows], weight[rows])
+        return lambda other: ridge.predict(self._matrix(other)) + added(other)
+
 
 @shared
 def regress(inputs: Inputs, y: Floats, folds: Folds, learner: Any = None) -> Regression:

@@ -106,13 +106,13 @@ def _learnt(log: Log, history: int | None, *, stratify: bool = True) -> Propensi
     changes = drifts(log, _ratios(log, found.logprob))
     if drift := changes and not could_be_sorted(log):
         found = learn_logger(log, history, drift=True)
-    logprob, stratified, sparse = found.logprob, False, False
+    logprob, seen, sparse = found.logprob, None, False
     if found.table is not None:
         sparse = bool(
             (cross([found.table, factorize(log.action_values)]).total() == 1).sum() > np.sqrt(log.layout.rows) / 4
         )
-        if stratified := stratify and not log.membership.asked.among_acts:
-            logprob = post_stratified(log, found.logprob, found.table)
+        if stratify and not log.membership.asked.among_acts:
+            logprob, seen = post_stratified(log, found.logprob, found.table)
     learners, seeing = in_words(found.learners), ["the state", *found.past, *["its place in the log"] * drift]
     refit = partial(default_behavior, history=history)
     return Propensities(
@@ -122,7 +122,7 @@ def _learnt(log: Log, history: int | None, *, stratify: bool = True) -> Propensi
         reason=f"The logger is modelled by {learners} on {in_words(seeing)}, as held-out likelihood chose.",
         cross_fitted=True,
         learning=Learning(
-            found.learners, Likelihoods(found.logprob), stratified, found.past, drift, found.flexible or sparse, refit
+            found.learners, Likelihoods(found.logprob), seen, found.past, drift, found.flexible or sparse, refit
         ),
     )
 

@@ -36,7 +36,7 @@ def identification_bounds(log: Log, nuisances: Nuisances, fit: Fit) -> Identific
         sides = share * _room(problem, float(found.missing @ nuisances.q.values.v / total))
         region, later = found.region[layout.starts], 1 - found.missing[layout.starts].sum() / total
     # A logger that is learnt as a table gives no chance to a pair that the log lacks, and may shun it for a reason.
-    unseen_error = float(fit.score.errors.std()) if logger.learning and logger.learning.stratified else 0.0
+    unseen_error = float(fit.score.errors.std()) if logger.learning and logger.learning.chance_seen is not None else 0.0
     departed, beyond = _beyond_the_logged_states(problem, unseen_error)
     if untried := _untried_at_a_step(log, occupancy):
         if untried > MOST_MISSING and not np.ptp(problem.returns) and not log.source.is_batch:

@@ -10,7 +10,7 @@ from reweigh.behavior.propensities import Propensities
 from reweigh.episodes.arrays import Floats, Groups, cross
 from reweigh.episodes.log import Log
 from reweigh.episodes.weights import LARGEST_LOG_RATIO
-from reweigh.estimators.double_rl import DoublyRobust, doubly_robust_score
+from reweigh.estimators.double_rl import DoublyRobust, doubly_robust_score, mean_score
 from reweigh.estimators.pooling import EPISODES_A_FEATURE, Pooling, RowWeights, pooled_weights
 from reweigh.learners import history
 from reweigh.learners.inputs import Inputs, Role, quantities, state_inputs, step_inputs
@@ -107,6 +107,12 @@ class Nuisances:
             moves = _moves(log, score, whole)
             if _refutes(moves.sum(), float(np.linalg.norm(moves - moves.mean())), score):
                 pooling, weights, score = None, unpooled, whole
+        if self.logger.learning and (seen := self.logger.learning.chance_seen) is not None:
+            # Post-stratified weights saw these rows, so they must meet a Q that did too, or each row counts twice. The
+            # part of a weight that stands for pairs which the log lacks needs the held-out error.
+            held_out = (score.coefficients * (1 - seen)) @ problem.td_errors(self.q.values.q, self.q.values.v)
+            value = mean_score(problem, self.q.in_sample(), score.coefficients * seen) + float(held_out)
+            score = score._replace(value=value)
         return Fit(score, ratios, weights.arrives, pooling)
 
 

@@ -1,8 +1,8 @@
 """Q and V from a stack: models of the process where there are several steps, and a regression of what they leave."""
 
 import contextlib
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,11 +23,15 @@ _MIXING_ROUNDS = 10
 
 
 class LearntValues(NamedTuple):
-    """Held-out `values`, the `learners` behind them, and the summaries of the `past` that they use."""
+    """Held-out `values`, the `learners` behind them, and the summaries of the `past` that they use.
+
+    `in_sample` gives the values as they are if tables and ridge regressions do not hold out each row.
+    """
 
     values: Values
     learners: list[str]
     past: list[history.Summary]
+    in_sample: Callable[[], Values]
 
 
 class _Member(NamedTuple):
@@ -41,17 +45,16 @@ def learn_values(problem: Problem, learner: Any = None, *, drift: bool = False) 
     log, rows = problem.log, problem.log.layout.rows
     zero = Values(np.zeros(rows), np.zeros(rows))
     if log.layout.episodes < 2 or not log.row_weights(outcomes=True).any():
-        return LearntValues(zero, [], [])
+        return LearntValues(zero, [], [], lambda: zero)
     states = state_inputs(log) + step_inputs(log) + quantities(rows, [log.layout.spread(log.places)] * drift)
     actions, members, past = Actions(problem), list[_Member](), list[history.Summary]()
     if log.layout.longest > 1:
         members = list(_tables(problem)) if learner is None else []
         for member in members:
             if np.abs(problem.td_errors(member.held_out.q, member.held_out.v)).max() <= 1e-9 * np.abs(log.reward).max():
-                return LearntValues(member.held_out, [member.name], [])
+                return LearntValues(member.held_out, [member.name], [], lambda: member.held_out)  # noqa: B023
         process = LinearProcess(problem, states, actions)
         if past := process.predictive(history.summaries(log)):
-            # The tables assume that the state is Markov, which this refutes.
             states += history.as_inputs(rows, past)
         if learner is None:
             process = LinearProcess(problem, states, actions) if past else process
@@ -61,7 +64,13 @@ def learn_values(problem: Problem, learner: Any = None, *, drift: bool = False) 
     values, fit = fitted_q(problem, states, actions, start and start.in_sample, learner)
     if start:
         values = Values(start.held_out.q + values.q, start.held_out.v + values.v)
-    return LearntValues(values, [*(start.name.split("|") if start else ()), *fit.learners], past)
+
+    def in_sample() -> Values:
+        base, logged = start.in_sample if start else zero, states + actions.logged
+        predict = fit.in_sample(logged, retrace(problem, base if start else values) - base.q, actions.folds.weight)
+        return Values(base.q + predict(logged), base.v + actions.values(lambda taken: predict(states + taken)))
+
+    return LearntValues(values, [*(start.name.split("|") if start else ()), *fit.learners], past, cache(in_sample))
 
 
 def feature_values(problem: Problem) -> Values:

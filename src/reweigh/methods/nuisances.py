@@ -107,9 +107,11 @@ class Nuisances:
             moves = _moves(log, score, whole)
             if _refutes(moves.sum(), float(np.linalg.norm(moves - moves.mean())), score):
                 pooling, weights, score = None, unpooled, whole
-        if self.logger.learning and (seen := self.logger.learning.chance_seen) is not None:
-            # Post-stratified weights saw these rows, so they must meet a Q that did too, or each row counts twice. The
+        seen = self.logger.learning and self.logger.learning.chance_seen
+        if seen is not None or (layout.longest > 1 and not self.logger.is_logged and log.contexts.fill_a_table()):
+            # Weights that are a table saw these rows, so they must meet a Q that did too, or each row counts twice. The
             # part of a weight that stands for pairs which the log lacks needs the held-out error.
+            seen = np.ones(1) if seen is None else seen
             held_out = (score.coefficients * (1 - seen)) @ problem.td_errors(self.q.values.q, self.q.values.v)
             value = mean_score(problem, self.q.in_sample(), score.coefficients * seen) + float(held_out)
             score = score._replace(value=value)

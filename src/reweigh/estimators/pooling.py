@@ -47,13 +47,13 @@ def pooled_weights(layout: Layout, rho: Floats, start: Floats, own: Floats, pool
         arrives[rows], acting = weight, weight * rho[rows]
         # Where no episode acts as the target would, the model alone values the step, and the weights pass through.
         if own @ np.abs(acting):
-            acts[rows] = weight = _scaled(acting, own, own @ weight)
+            acts[rows] = weight = _scaled(acting, own, float(own @ weight))
     return RowWeights(arrives, acts)
 
 
 def _scaled(weight: Floats, own: Floats, total: float) -> Floats:
     """Return the weights with this total. If some are negative, each moves by its size, which cannot blow up."""
-    return np.asarray(weight + np.abs(weight) * ((total - own @ weight) / max(own @ np.abs(weight), 1e-300)))
+    return np.asarray(weight + np.abs(weight) * ((total - own @ weight) / max(float(own @ np.abs(weight)), 1e-300)))
 
 
 def _regressed(weight: Floats, own: Floats, codes: Ints, features: Floats, raking: bool) -> Floats:

@@ -30,8 +30,11 @@ class Summary(NamedTuple):
     lags: int = 1
 
 
-def summaries(log: Log, lags: int = 2) -> list[Summary]:
-    """Return all that is on offer: fading sums of the actions, rewards and states, and the last `lags` actions."""
+def summaries(log: Log, lags: int = 2, residuals: Floats | None = None) -> list[Summary]:
+    """Return all that is on offer: fading sums of the actions, rewards and states, and the last `lags` actions.
+
+    The rewards' `residuals`, if given, take the place of the rewards in the sums.
+    """
     layout, state = log.layout, state_inputs(log)
     if layout.longest == 1 or not lags:
         return []
@@ -43,9 +46,11 @@ def summaries(log: Log, lags: int = 2) -> list[Summary]:
         actions = [column.values for column in log.action]
     numbers = [state.columns[at].values for at in state.design.quantities[:_MOST_QUANTITIES]]
     found = []
-    for of, columns in {"action": actions, "reward": [log.reward], "state": numbers}.items():
+    sources = {"action": actions, "reward": [log.reward], "state": numbers}
+    for of, columns in (sources | ({} if residuals is None else {"reward residual": [residuals]})).items():
         previous = [_earlier(layout, values - values.mean(), 1) for values in columns if np.ptp(values * 1.0)]
-        for name, rate in list(FADING.items())[: layout.longest - 1] if previous else ():
+        rates = 1 if of == "reward" and residuals is not None else layout.longest - 1
+        for name, rate in list(FADING.items())[:rates] if previous else ():
             found.append(Summary(name.format(of), [faded_sum(layout, each, rate) for each in previous]))
         for lag in range(2, min(lags, layout.longest - 1) + 1) if previous and (of == "action" or lags > 2) else ():
             found.append(Summary(f"the {of} {lag} steps back", [_earlier(layout, x, lag - 1) for x in previous], lag))

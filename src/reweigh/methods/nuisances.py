@@ -52,10 +52,9 @@ class Nuisances:
     @cached_property
     def past(self) -> list[history.Summary]:
         """The summaries of the past that Q or the logger uses."""
-        used = {summary.name for summary in self.q.past} | set(
-            self.logger.learning.past if self.logger.learning else ()
-        )
-        return [summary for summary in history.summaries(self.log) if summary.name in used] if used else []
+        by_q = {summary.name for summary in self.q.past}
+        more = set(self.logger.learning.past if self.logger.learning else ()) - by_q
+        return [*self.q.past, *(each for each in (history.summaries(self.log) if more else ()) if each.name in more)]
 
     @property
     def inputs(self) -> Inputs:

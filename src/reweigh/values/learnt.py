@@ -12,6 +12,7 @@ from reweigh.episodes.policies import target_table
 from reweigh.learners import history
 from reweigh.learners.inputs import quantities, state_inputs, step_inputs
 from reweigh.learners.simplex import squared_loss_weights
+from reweigh.learners.stacking import regress
 from reweigh.values.actions import Actions
 from reweigh.values.base import Problem, Values
 from reweigh.values.chain import TooLarge
@@ -54,7 +55,13 @@ def learn_values(problem: Problem, learner: Any = None, *, drift: bool = False) 
             if np.abs(problem.td_errors(member.held_out.q, member.held_out.v)).max() <= 1e-9 * np.abs(log.reward).max():
                 return LearntValues(member.held_out, [member.name], [], lambda: member.held_out)  # noqa: B023
         process = LinearProcess(problem, states, actions)
-        if past := process.predictive(history.summaries(log)):
+        past = process.predictive(history.summaries(log))
+        if any("reward" in summary.name for summary in past):
+            # Earlier rewards reveal lasting traits, but also rise with the target's better actions, which must not pass
+            # for such a trait. Their residuals reveal the traits alone.
+            residuals = log.reward - regress(states + actions.logged, log.reward, actions.folds).fitted
+            past = process.predictive(history.summaries(log, residuals=residuals))
+        if past:
             states += history.as_inputs(rows, past)
         if learner is None:
             process = LinearProcess(problem, states, actions) if past else process

@@ -14,7 +14,7 @@ from reweigh.estimators.double_rl import DoublyRobust, doubly_robust_score, mean
 from reweigh.estimators.pooling import EPISODES_A_FEATURE, Pooling, RowWeights, pooled_weights
 from reweigh.learners import history
 from reweigh.learners.inputs import Inputs, Role, quantities, state_inputs, step_inputs
-from reweigh.learners.polynomial import Polynomial
+from reweigh.learners.polynomial import MOST_LEVELS, Polynomial
 from reweigh.values.base import Problem
 from reweigh.values.learnt import LearntValues, learn_values
 
@@ -76,6 +76,11 @@ class Nuisances:
         if not log.contexts.fill_a_table() or np.median(visits.total()[visits.codes]) < EPISODES_A_FEATURE:
             cells = Groups(np.zeros(rows, int), 1)
             inputs = quantities(rows, [v - steps.mean(v)[steps.codes]], Role.ACTION) + inputs + state_inputs(log)
+        if past and not log.contexts.fill_a_table():
+            # Calibrating to the past would favour the labels that it hints at, if those are too many to be features.
+            state = state_inputs(log)
+            many = [at for at in state.design.labels if state.design.levels[at] > MOST_LEVELS]
+            cells = cross([cells, *(Groups(state.columns[at].values, state.design.levels[at]) for at in many)])
         if log.discrete and any(summary.name == history.LAST_ACTION for summary in past):
             cells = cross([cells, log.contexts.earlier(log.action_values)])
         x = inputs.matrix(precision=np.float64)

@@ -50,7 +50,7 @@ PARTS = {
     "drift": Part(lambda p: p.order == "drift", "methods.auto_behavior.drifts", _always(False)),
     "sorted order": Part(lambda p: p.order == "sorted", "methods.auto_behavior.could_be_sorted", _always(False)),
     "weights that assume less": Part(lambda p: p.horizon > 1, "methods.nuisances.REFUTED", 1e9),
-    "jackknife": Part(_many_labels, "methods.auto.JACKKNIFE_FACTOR", 0.0),
+    "jackknife": Part(_many_labels, "inference.scores.estimated_bias", _always(0.0)),
     "half a row": Part(lambda p: p.outcome != "normal", "methods.auto._extreme_errors", _always((0.0, 0.0))),
     "region without overlap": Part(lambda p: p.contraindicated, "methods.identification.violation", _always(None)),
     "share carried": Part(lambda p: p.logger == "sharp", "inference.positivity._MOST_CARRIED", 1e9),

@@ -23,7 +23,7 @@ def score_of(rows=slice(None), checked=True):
     return Score(*mean(X[rows], MASSES[rows]), bias_checks=checks)
 
 
-@pytest.mark.parametrize(("move", "bound"), [(5, (6, 0)), (-5, (0, 6)), (2, (0, 0))])
+@pytest.mark.parametrize(("move", "bound"), [(5, (6, 0)), (-5, (0, 6)), (2, (2, 0))])
 def test_a_bias_lengthens_only_the_side_that_it_points_away_from(move, bound):
     plain = Score(*mean(X, MASSES))
     biased = Score(plain.value, plain.influence, bias_checks={"a": BiasCheck(1.5, move, np.array([3, -3]) / 2**0.5)})

@@ -126,7 +126,7 @@ def estimate(frame, classifier, regressor, gamma, *, jackknife=False):
             episodes, found = inside[frame["step"] == 0], score(frame[inside], classifier, regressor, gamma)
             move += found[0] * episodes.mean()
             noise[episodes] += found[1] * episodes.mean()
-        bias = np.sign(move) * np.sqrt(max(move**2 - noise @ noise, 0)) / (2**0.5 - 1)
+        bias = np.sign(move) * max(abs(move), np.sqrt(max(move**2 - noise @ noise, 0)) / (2**0.5 - 1))
     margins = []
     for side in -1, 1:
         runner_up, largest = np.sort(side * errors)[-2:]

@@ -14,9 +14,13 @@ _ROUNDING = 1e-11
 
 
 def estimated_bias(check: BiasCheck) -> float:
-    """Return the bias that a check shows. The square of its move is first reduced by what noise alone would give."""
+    """Return the larger of two readings of a check's move.
+
+    A bias that falls as 1/n is the move itself. A slower one is `factor` times the move, which would magnify its noise,
+    so the move's square is then first reduced by what noise alone would give.
+    """
     beyond_noise = max(check.move**2 - float(check.influence @ check.influence), 0.0)
-    return float(check.factor * np.sign(check.move) * np.sqrt(beyond_noise))
+    return float(np.sign(check.move) * max(abs(check.move), check.factor * np.sqrt(beyond_noise)))
 
 
 @dataclass(frozen=True)

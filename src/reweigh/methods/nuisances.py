@@ -72,11 +72,12 @@ class Nuisances:
         """By all that the models use. A table's states are kept apart if enough episodes share one at a step."""
         log, rows, v, past = self.log, self.log.layout.rows, self.q.values.v, self.past
         steps, cells = Groups(log.layout.step, log.layout.longest), log.contexts.states
-        inputs, visits = history.as_inputs(rows, past) + self._drift, cross([steps, cells])
-        if not log.contexts.fill_a_table() or np.median(visits.total()[visits.codes]) < EPISODES_A_FEATURE:
+        inputs, table = history.as_inputs(rows, past) + self._drift, log.contexts.fill_a_table()
+        visits = cross([steps, cells]) if table else None
+        if visits is None or np.median(visits.total()[visits.codes]) < EPISODES_A_FEATURE:
             cells = Groups(np.zeros(rows, int), 1)
             inputs = quantities(rows, [v - steps.mean(v)[steps.codes]], Role.ACTION) + inputs + state_inputs(log)
-        if past and not log.contexts.fill_a_table():
+        if past and not table:
             # Calibrating to the past would favour the labels that it hints at, if those are too many to be features.
             state = state_inputs(log)
             many = [at for at in state.design.labels if state.design.levels[at] > MOST_LEVELS]
